@@ -1,0 +1,34 @@
+"""The names that `rankfill` exports."""
+
+from rankfill.api.complete import complete
+from rankfill.api.entries import Entries
+from rankfill.api.fit import Fit
+from rankfill.api.nuclear import lambda_max, soft_impute_path, soft_svd
+from rankfill.completion.als import ALS
+from rankfill.completion.driver import Status, Step
+from rankfill.completion.niht import NIHT, Damping
+from rankfill.completion.soft_impute import SoftImpute
+from rankfill.completion.svt import SVT
+from rankfill.core.errors import ConvergenceWarning, DataWarning, InputError, RankfillWarning
+from rankfill.linalg.engines import Randomized
+
+__all__ = [
+    "ALS",
+    "NIHT",
+    "SVT",
+    "ConvergenceWarning",
+    "Damping",
+    "DataWarning",
+    "Entries",
+    "Fit",
+    "InputError",
+    "Randomized",
+    "RankfillWarning",
+    "SoftImpute",
+    "Status",
+    "Step",
+    "complete",
+    "lambda_max",
+    "soft_impute_path",
+    "soft_svd",
+]

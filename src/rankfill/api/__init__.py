@@ -1,0 +1,1 @@
+"""The entry points: check the input, pick the back end, run, and wrap the result."""

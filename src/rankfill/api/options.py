@@ -1,0 +1,114 @@
+"""Check the arguments of `complete`, and put them in the form that methods use."""
+
+import math
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from rankfill.api.entries import Entries, as_floats
+from rankfill.api.fit import Fit
+from rankfill.api.inputs import is_sparse, read_source
+from rankfill.backends.cpu.sparse import SparseMatrix
+from rankfill.completion.als import ALS
+from rankfill.completion.method import Method
+from rankfill.completion.niht import NIHT
+from rankfill.completion.soft_impute import SoftImpute
+from rankfill.completion.svt import SVT
+from rankfill.core.errors import InputError, check_choice
+from rankfill.core.factors import Model, Scaling
+
+METHODS: dict[str, type[Method]] = {
+    "auto": ALS,
+    **{method.name: method for method in (SVT, NIHT, SoftImpute, ALS)},
+}
+
+
+def resolve_method(method: str | Method, settings: dict[str, Any]) -> Method:
+    if not isinstance(method, Method):
+        check_choice("method", method, METHODS)
+        method = METHODS[method]()
+    given = {name: value for name, value in settings.items() if value is not None}
+    known = [field.name for field in fields(method)]
+    if unknown := [name for name in given if name not in known]:
+        raise InputError(
+            f"The method {method.name!r} has no setting {unknown[0]!r}. It has {', '.join(known)}."
+        )
+    return replace(method, **given)
+
+
+def resolve_sides(center: str | bool | None, scale: str | bool | None) -> tuple[str | bool, ...]:
+    """True scales the columns, and centres every side that has one unit."""
+    check_choice("center", center, (None, False, True, "mean", "rows", "columns", "both"))
+    check_choice("scale", scale, (None, False, True, "rows", "columns", "both"))
+    scale = scale if isinstance(scale, str) else "columns" if scale else False
+    return center if isinstance(center, str) else (scale or "both") if center else False, scale
+
+
+def check_bounds(bounds: Any) -> tuple[float, float] | None:
+    if bounds is None:
+        return None
+    try:
+        low, high = bounds
+        low, high = float(-math.inf if low is None else low), float(math.inf if high is None else high)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not low <= high:
+        raise InputError(f"bounds must be (lowest, highest), not {bounds!r}.")
+    return low, high
+
+
+def check_device(device: str | None) -> None:
+    if device not in (None, "cpu"):
+        raise InputError(f"There is no back end for the device {device!r}. Use device='cpu'.")
+
+
+def unit_of(values: Any) -> float:
+    """A power of two near the largest value. Dividing by it is exact."""
+    largest, limit = max(values.max(), -values.min()), np.finfo(values.dtype).maxexp - 2
+    return 2.0 ** min(max(math.frexp(largest)[1], -limit), limit)
+
+
+def held_out_entries(validation: Any, entries: Entries) -> SparseMatrix:
+    held_out = read_source(validation).entries.aligned_to(entries, "validation")
+    if not held_out.count:
+        raise InputError("`validation` has no entry in the rows and columns of the data.")
+    return held_out
+
+
+def weight_entries(weights: Any, entries: Entries) -> SparseMatrix:
+    """One weight for each entry, from a matrix like the data. Its other cells are ignored."""
+    if not is_sparse(weights) and not hasattr(weights, "columns") and np.ndim(weights) == 1:
+        raise InputError("`weights` must be a matrix or Entries like the data, not a flat list.")
+    given, layout = read_source(weights).entries.aligned_to(entries, "weights"), entries.matrix.layout
+    width = np.int64(entries.shape[1])
+    cells, wanted = (each.rows() * width + each.columns for each in (given.layout, layout))
+    places = np.searchsorted(cells, wanted)
+    values = np.where(np.append(cells, -1)[places] == wanted, np.append(given.values, 0)[places], -1)
+    if (wrong := values < 0).any():
+        raise InputError(
+            f"The weight at {entries.place(int(wrong.argmax()))} is missing or negative. "
+            "Every observed cell needs a weight of zero or more."
+        )
+    if not values.any():
+        raise InputError("Every weight is zero, which leaves nothing to fit.")
+    return SparseMatrix(layout, values.astype(given.dtype))
+
+
+def initial_model(init: Any, entries: Entries, unit: float) -> Model:
+    """An earlier fit as a model of this data, matched by id where both have ids."""
+    if not isinstance(init, Fit):
+        raise InputError(f"`init` must be an earlier result of complete(), not {type(init).__name__}.")
+    old, model = init.source.entries, init.model.times(init.unit / unit)
+    factors = []
+    for factor, known, wanted in zip(
+        model.scaled_factors(),
+        (old.row_labels, old.col_labels),
+        (entries.row_labels, entries.col_labels),
+        strict=True,
+    ):
+        places = wanted.positions_in(known)
+        if places is None:
+            raise InputError(f"`init` has shape {old.shape}, but the data {entries.shape}.")
+        factors.append(np.where(places[:, None] >= 0, as_floats(factor)[places], 0))
+    return Model(factors[0], factors[1], Scaling.identity(entries.matrix))

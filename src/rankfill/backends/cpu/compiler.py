@@ -1,0 +1,55 @@
+"""How kernels are compiled: without the GIL, cached on disk, and announced."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_OPTIONS = {
+    "nogil": True,
+    # Not `nnan` or `ninf`, which would defeat every test for a non-finite value.
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    # Kernels allocate nothing, so slices need no reference counts.
+    "_nrt": False,
+}
+
+# Numba renews its cache when a kernel's own file changes, but not when these do.
+_SHARED_SOURCES = ("compiler.py", "simd.py", "row_ops.py")
+_REVISION = hashlib.sha256(
+    b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED_SOURCES)
+).hexdigest()[:8]
+
+
+def kernel(function: F) -> F:
+    function.__qualname__ += f"_{_REVISION}"
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no writable folder for the cache
+        return numba.njit(**_OPTIONS)(function)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        ours = started.data["dispatcher"].py_func.__module__.startswith("rankfill.")
+        if ours and not self.announced:
+            self.announced = True
+            logging.getLogger("rankfill").warning(
+                "rankfill is compiling its kernels for this machine. "
+                "That takes a few seconds, and later runs reuse them."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

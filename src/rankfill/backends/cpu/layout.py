@@ -1,0 +1,110 @@
+"""A pattern of cells in compressed rows: building it, and sharing its rows out among threads."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from rankfill.backends.cpu import pattern_kernels
+from rankfill.core import threads
+from rankfill.core.protocols import Array
+
+T = TypeVar("T")
+
+# Starting a row costs about as much as this many entries.
+_ROW_COST = 8
+# Moving one entry to a random place costs about as much as this many multiply-adds.
+_SORT_COST = 20
+
+
+class Layout:
+    """Row i holds the entries starts[i] to starts[i + 1] − 1; `columns` gives their columns."""
+
+    def __init__(self, shape: tuple[int, int], starts: Array, columns: Array) -> None:
+        self.shape = shape
+        self.starts = np.require(starts, np.int64, "CW")
+        unsigned = columns.view(np.uint32) if columns.dtype == np.int32 else columns
+        self.columns = np.require(unsigned, np.uint32, "CW")
+        self.count = len(columns)
+        self._bounds = {1: [0, shape[0]]}
+
+    @cached_property
+    def row_counts(self) -> Array:
+        return np.diff(self.starts)
+
+    @cached_property
+    def col_counts(self) -> Array:
+        return _count(self.columns, self.shape[1]).sum(axis=0)
+
+    @cached_property
+    def longest_row(self) -> int:
+        return int(self.row_counts.max(initial=0))
+
+    def rows(self) -> Array:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.shape[0], dtype=np.uint32), self.row_counts)
+
+    def is_increasing(self) -> bool:
+        return pattern_kernels.is_increasing(self.starts, self.columns)
+
+    def over_rows(self, task: Callable[[int, int], T], work_per_entry: float) -> list[T]:
+        """Call task(first, last) side by side, on runs of rows that hold equal work."""
+        parts = threads.parts_for(self.count * work_per_entry)
+        if parts not in self._bounds:
+            work = self.starts + _ROW_COST * np.arange(len(self.starts))
+            self._bounds[parts] = np.searchsorted(work, np.linspace(0, work[-1], parts + 1)).tolist()
+        bounds = self._bounds[parts]
+        return threads.run(lambda part: task(bounds[part], bounds[part + 1]), parts)
+
+    def select(self, chosen: Array) -> "Layout":
+        """The layout of the entries at the increasing positions `chosen`."""
+        return Layout(self.shape, np.searchsorted(chosen, self.starts), self.columns[chosen])
+
+    def transpose(self, values: Array) -> tuple["Layout", Array]:
+        return group_by_row(self.shape[::-1], self.columns, self.rows(), values)
+
+    def block_of_columns(self) -> Array:
+        """A label for each column. No row has entries under two different labels."""
+        roots = np.arange(self.shape[1])
+        pattern_kernels.link_blocks(self.starts, self.columns, roots)
+        return roots
+
+
+def _pieces(count: int) -> list[slice]:
+    return threads.over_range(lambda piece: piece, count, count * _SORT_COST)
+
+
+def _count(keys: Array, size: int) -> Array:
+    """How often each key occurs, one row for each piece of `keys`."""
+    pieces = _pieces(len(keys))
+    counts = np.zeros((len(pieces), size), np.int64)
+    threads.run(lambda k: pattern_kernels.count_keys(keys[pieces[k]], counts[k]), len(pieces))
+    return counts
+
+
+def group_by_row(
+    shape: tuple[int, int], rows: Array, cols: Array, values: Array
+) -> tuple[Layout, Array]:
+    """Sort entries by row. Those of one row keep their order."""
+    pieces, counts = _pieces(len(rows)), _count(rows, shape[0])
+    starts = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
+    cursors = starts[:-1] + np.cumsum(counts, axis=0) - counts
+    columns, moved = np.empty_like(cols), np.empty_like(values)
+
+    def move(part: int) -> None:
+        piece = pieces[part]
+        pattern_kernels.distribute(
+            rows[piece], cols[piece], values[piece], cursors[part], columns, moved
+        )
+
+    threads.run(move, len(pieces))
+    return Layout(shape, starts, columns), moved
+
+
+def sort_entries(
+    shape: tuple[int, int], rows: Array, cols: Array, values: Array
+) -> tuple[Layout, Array]:
+    """Sort entries by row and then by column. Repeats of a cell keep their order."""
+    by_column, moved = group_by_row(shape[::-1], cols, rows, values)
+    return by_column.transpose(moved)

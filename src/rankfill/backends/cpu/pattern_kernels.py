@@ -1,0 +1,76 @@
+"""Kernels that sort, split and survey the entries."""
+
+import numpy as np
+
+from rankfill.backends.cpu.compiler import kernel
+from rankfill.core.protocols import Array
+
+
+@kernel
+def count_keys(keys: Array, counts: Array) -> None:
+    for position in range(len(keys)):
+        counts[keys[position]] += 1
+
+
+@kernel
+def distribute(
+    keys: Array, labels: Array, values: Array, cursors: Array, new_labels: Array, new_values: Array
+) -> None:
+    """The second half of a stable counting sort: move each entry to its key's cursor."""
+    for position in range(len(keys)):
+        place = cursors[keys[position]]
+        cursors[keys[position]] = place + 1
+        new_labels[place] = labels[position]
+        new_values[place] = values[position]
+
+
+@kernel
+def is_increasing(starts: Array, columns: Array) -> bool:
+    """Whether every row names its columns in order, each once."""
+    for row in range(len(starts) - 1):
+        named = columns[starts[row] : starts[row + 1]]
+        faults = 0
+        for position in range(len(named) - 1):
+            faults += named[position] >= named[position + 1]
+        if faults:
+            return False
+    return True
+
+
+@kernel
+def draw_uniform(starts: Array, columns: Array, seed: np.uint64, out: Array) -> None:
+    """A number in [0, 1) for each cell, from the SplitMix64 hash of its position and the seed."""
+    for row in range(len(starts) - 1):
+        for position in range(starts[row], starts[row + 1]):
+            cell = (np.uint64(row) << np.uint64(32)) | np.uint64(columns[position])
+            state = cell * np.uint64(0x9E3779B97F4A7C15) + seed
+            state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+            state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+            out[position] = (state >> np.uint64(40)) / 2.0**24
+
+
+@kernel
+def column_extremes(columns: Array, values: Array, least: Array, greatest: Array) -> None:
+    for position in range(len(columns)):
+        column, value = columns[position], values[position]
+        if value < least[column]:
+            least[column] = value
+        if value > greatest[column]:
+            greatest[column] = value
+
+
+@kernel
+def link_blocks(starts: Array, columns: Array, roots: Array) -> None:
+    """Union-find: give the same root to columns that a chain of shared rows connects."""
+    for row in range(len(starts) - 1):
+        joined = -1
+        for position in range(starts[row], starts[row + 1]):
+            root = np.int64(columns[position])
+            while roots[root] != root:
+                roots[root] = roots[roots[root]]
+                root = roots[root]
+            if joined >= 0 and root != joined:
+                roots[max(root, joined)] = min(root, joined)
+            joined = root if joined < 0 else min(root, joined)
+    for column in range(len(roots)):
+        roots[column] = roots[roots[column]]

@@ -1,0 +1,113 @@
+"""The inner loops of every sparse kernel: one sparse row against a packed dense block.
+
+Below, bₚ is block[columns[p]], and p runs over the entries of the row.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from rankfill.backends.cpu.simd import Panel, for_each_panel, index
+
+
+class _Row:
+    """The code that reaches the entries of one sparse row and the block rows that they name."""
+
+    def __init__(self, builder: Any, columns: Any, block: Any) -> None:
+        self.builder, self.columns, self.block = builder, columns.data, block.data
+        self.count = columns.nitems
+        self.width = builder.extract_value(block.shape, 1)
+
+    def item(self, vector: Any, position: Any) -> Any:
+        return self.builder.load(self.builder.gep(vector, [position]))
+
+    def block_row(self, position: Any) -> Any:
+        column = self.builder.zext(self.item(self.columns, position), index(0).type)
+        return self.builder.gep(self.block, [self.builder.mul(column, self.width)])
+
+    def positions(self) -> Any:
+        return cgutils.for_range(self.builder, self.count)
+
+
+def _operation(emit: Callable[..., None], *arrays: Any) -> tuple[Any, Callable[..., Any]]:
+    """Type and lower an operation whose arguments are columns, block, and then vectors."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        columns, block, *vectors = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, values, strict=True)
+        )
+        row = _Row(builder, columns, block)
+        pointers = [vector.data for vector in vectors]
+        scalar = context.get_value_type(signature.args[1].dtype)
+        for_each_panel(builder, scalar, row.width, lambda panel: emit(panel, row, *pointers))
+        return context.get_dummy_value()
+
+    if any(array.layout != "C" for array in arrays):
+        raise TypeError("Row operations need contiguous arrays.")
+    return types.void(*arrays), generate
+
+
+def _gather_sum(_: Any, columns: Any, block: Any, factors: Any, out: Any) -> Any:
+    """out = Σ factors[p] · bₚ."""
+
+    def emit(panel: Panel, row: _Row, factors: Any, out: Any) -> None:
+        total = panel.sum_over(
+            row.count, lambda p: (row.item(factors, p), panel.load(row.block_row(p)))
+        )
+        panel.store(total, out)
+
+    return _operation(emit, columns, block, factors, out)
+
+
+def _scatter_add(_: Any, columns: Any, block: Any, factors: Any, vector: Any) -> Any:
+    """bₚ += factors[p] · vector."""
+
+    def emit(panel: Panel, row: _Row, factors: Any, vector: Any) -> None:
+        held = panel.load(vector)
+        with row.positions() as loop:
+            target, factor = row.block_row(loop.index), row.item(factors, loop.index)
+            panel.store(panel.add_multiple(panel.load(target), factor, held), target)
+
+    return _operation(emit, columns, block, factors, vector)
+
+
+def _subtract_dots(_: Any, columns: Any, block: Any, vector: Any, out: Any) -> Any:
+    """out[p] −= vector · bₚ."""
+
+    def emit(panel: Panel, row: _Row, vector: Any, out: Any) -> None:
+        held, builder = panel.load(vector), row.builder
+        with row.positions() as loop:
+            dot = panel.dot(held, panel.load(row.block_row(loop.index)))
+            place = builder.gep(out, [loop.index])
+            builder.store(builder.fsub(builder.load(place), dot), place)
+
+    return _operation(emit, columns, block, vector, out)
+
+
+def _subtract_and_gather(
+    _: Any, columns: Any, block: Any, vector: Any, errors: Any, weights: Any, out: Any
+) -> Any:
+    """errors[p] −= vector · bₚ and out = Σ weights[p] · errors[p] · bₚ, for a single panel."""
+
+    def emit(panel: Panel, row: _Row, vector: Any, errors: Any, weights: Any, out: Any) -> None:
+        held, builder = panel.load(vector), row.builder
+
+        def term(position: Any) -> tuple[Any, list[Any]]:
+            gathered, place = panel.load(row.block_row(position)), builder.gep(errors, [position])
+            error = builder.fsub(builder.load(place), panel.dot(held, gathered))
+            builder.store(error, place)
+            return builder.fmul(error, row.item(weights, position)), gathered
+
+        panel.store(panel.sum_over(row.count, term), out)
+
+    return _operation(emit, columns, block, vector, errors, weights, out)
+
+
+gather_sum = intrinsic(_gather_sum)
+scatter_add = intrinsic(_scatter_add)
+subtract_dots = intrinsic(_subtract_dots)
+subtract_and_gather = intrinsic(_subtract_and_gather)

@@ -1,0 +1,138 @@
+"""Emit LLVM vector code for loops that gather rows of a dense block.
+
+Numba does not keep a row of run-time length in registers. So each loop is emitted once for every
+panel width, and a switch picks the one to run. One compiled kernel then serves every rank.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba.core import cgutils
+
+from rankfill.core.protocols import Array
+
+LINE_BYTES = 64
+# The widest panel that leaves registers for a second row beside it.
+MAX_PANEL_BYTES = LINE_BYTES * (12 if binding.get_host_cpu_features().get("avx512f") else 4)
+_INDEX = ir.IntType(64)
+_FAST = ("reassoc", "contract", "nsz")
+
+
+def padded_width(width: int, itemsize: int) -> int:
+    """The next width at which no row straddles a cache line needlessly."""
+    lanes = LINE_BYTES // itemsize
+    return 1 << max(width - 1, 0).bit_length() if width <= lanes else -(-width // lanes) * lanes
+
+
+def aligned_empty(rows: int, width: int, dtype: np.dtype[Any]) -> Array:
+    size = rows * width * dtype.itemsize
+    raw = np.empty(size + LINE_BYTES, np.uint8)
+    skip = -raw.ctypes.data % LINE_BYTES
+    return raw[skip : skip + size].view(dtype).reshape(rows, width)
+
+
+def pack(block: Array, dtype: np.dtype[Any]) -> Array:
+    """A copy of `block` in the form that kernels need: aligned, and padded with zeros."""
+    rows, width = block.shape
+    packed = aligned_empty(rows, padded_width(width, dtype.itemsize), dtype)
+    packed[:, :width] = block
+    packed[:, width:] = 0
+    return packed
+
+
+def index(value: int) -> Any:
+    return ir.Constant(_INDEX, value)
+
+
+class Panel:
+    """Arithmetic on a fixed number of adjacent columns, held as a list of vector registers."""
+
+    def __init__(self, builder: Any, scalar: Any, first: Any, lanes: int, registers: int) -> None:
+        self.builder, self.scalar, self.first = builder, scalar, first
+        self.vector = ir.VectorType(scalar, lanes)
+        self.registers = registers
+
+    def _addresses(self, row: Any) -> list[Any]:
+        start = self.builder.gep(row, [self.first])
+        vectors = self.builder.bitcast(start, self.vector.as_pointer())
+        return [self.builder.gep(vectors, [index(k)]) for k in range(self.registers)]
+
+    def load(self, row: Any) -> list[Any]:
+        return [self.builder.load(at, align=4, typ=self.vector) for at in self._addresses(row)]
+
+    def store(self, values: Sequence[Any], row: Any) -> None:
+        for value, at in zip(values, self._addresses(row), strict=True):
+            self.builder.store(value, at, align=4)
+
+    def add(self, first: Any, second: Any) -> Any:
+        return self.builder.fadd(first, second, flags=_FAST)
+
+    def multiply(self, first: Any, second: Any) -> Any:
+        return self.builder.fmul(first, second, flags=_FAST)
+
+    def add_multiple(self, total: Sequence[Any], factor: Any, row: Sequence[Any]) -> list[Any]:
+        """total + factor · row, for a scalar factor."""
+        blank = ir.Constant(self.vector, None)
+        first_lane = self.builder.insert_element(blank, factor, ir.IntType(32)(0))
+        everywhere = ir.Constant(ir.VectorType(ir.IntType(32), self.vector.count), None)
+        spread = self.builder.shuffle_vector(first_lane, blank, everywhere)
+        return [self.add(t, self.multiply(spread, r)) for t, r in zip(total, row, strict=True)]
+
+    def dot(self, first: Sequence[Any], second: Sequence[Any]) -> Any:
+        total = self.multiply(first[0], second[0])
+        for a, b in zip(first[1:], second[1:], strict=True):
+            total = self.add(total, self.multiply(a, b))
+        name = f"llvm.vector.reduce.fadd.v{self.vector.count}{self.scalar.intrinsic_name}"
+        signature = ir.FunctionType(self.scalar, [self.scalar, self.vector])
+        reduce = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return self.builder.call(reduce, [self.scalar(0), total], fastmath=_FAST)
+
+    def sum_over(self, count: Any, term: Callable[[Any], tuple[Any, list[Any]]]) -> list[Any]:
+        """Σ factor · row over term(0) to term(count − 1)."""
+        builder, zero = self.builder, ir.Constant(self.vector, None)
+        # Narrow panels keep several running sums, or each addition would wait for the last.
+        ways = max(1, 4 // self.registers)
+        sums = [
+            [cgutils.alloca_once_value(builder, zero) for _ in range(self.registers)]
+            for _ in range(ways)
+        ]
+
+        def accumulate(slots: list[Any], position: Any) -> None:
+            total = self.add_multiple([builder.load(slot) for slot in slots], *term(position))
+            for value, slot in zip(total, slots, strict=True):
+                builder.store(value, slot)
+
+        whole = builder.and_(count, index(-ways))
+        with cgutils.for_range_slice(builder, index(0), whole, index(ways)) as (position, _):
+            for way, slots in enumerate(sums):
+                accumulate(slots, builder.add(position, index(way)))
+        if ways > 1:
+            with cgutils.for_range_slice(builder, whole, count, index(1)) as (position, _):
+                accumulate(sums[0], position)
+        totals = [builder.load(slot) for slot in sums[0]]
+        for slots in sums[1:]:
+            totals = [self.add(t, builder.load(s)) for t, s in zip(totals, slots, strict=True)]
+        return totals
+
+
+def for_each_panel(builder: Any, scalar: Any, width: Any, body: Callable[[Panel], None]) -> None:
+    """Emit `body` over the columns of a block whose width came from `padded_width`."""
+    itemsize = 8 if isinstance(scalar, ir.DoubleType) else 4
+    line, widest = LINE_BYTES // itemsize, MAX_PANEL_BYTES // itemsize
+    shapes = [(1 << power, 1) for power in range(line.bit_length() - 1)]
+    shapes += [(line, registers) for registers in range(1, widest // line + 1)]
+
+    with cgutils.for_range_slice(builder, index(0), width, index(widest)) as (first, _):
+        left = builder.sub(width, first)
+        columns = builder.select(builder.icmp_signed("<", left, index(widest)), left, index(widest))
+        done = builder.append_basic_block("panel.done")
+        switch = builder.switch(columns, done)
+        for lanes, registers in shapes:
+            case = builder.append_basic_block(f"panel.{lanes * registers}")
+            switch.add_case(index(lanes * registers), case)
+            builder.position_at_end(case)
+            body(Panel(builder, scalar, first, lanes, registers))
+            builder.branch(done)
+        builder.position_at_end(done)

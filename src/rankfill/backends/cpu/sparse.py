@@ -1,0 +1,204 @@
+"""Values on a `Layout`: the CPU's implementation of `Observed`."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+
+from rankfill.backends.cpu import pattern_kernels, product_kernels, solve_kernels
+from rankfill.backends.cpu.layout import Layout
+from rankfill.backends.cpu.simd import aligned_empty, pack, padded_width
+from rankfill.core import threads
+from rankfill.core.protocols import Array, Observed
+
+_PANEL_CELLS = 2**18
+# Fetching an entry costs about as much as this many multiply-adds.
+_ENTRY_COST = 8
+
+
+class SparseMatrix(Observed):
+    def __init__(self, layout: Layout, values: Array) -> None:
+        self.layout, self.values = layout, values
+        self.shape, self.dtype, self.count = layout.shape, values.dtype, layout.count
+        self._csr = (layout.starts, layout.columns, values)
+
+    def _like(self, values: Array) -> Self:
+        return type(self)(self.layout, values)
+
+    def _space(self, out: Self | None) -> Array:
+        return np.empty_like(self.values) if out is None else out.values
+
+    def _blas_is_faster(self, width: int) -> bool:
+        """Whether to expand panels of rows and hand them to BLAS, zeros and all."""
+        density = self.count / (self.shape[0] * self.shape[1])
+        return density * width >= 0.3 * width + 10
+
+    def _panels(self, first: int, last: int) -> Iterator[tuple[int, int]]:
+        height = max(_PANEL_CELLS // self.shape[1], 16)
+        return ((top, min(top + height, last)) for top in range(first, last, height))
+
+    def _expand(self, first: int, last: int) -> Array:
+        panel = np.zeros((last - first, self.shape[1]), self.dtype)
+        self.write_into(panel, first)
+        return panel
+
+    def write_into(self, panel: Array, first: int) -> None:
+        """Put the entries into a dense panel whose top row is row `first`."""
+        product_kernels.expand(*self._csr, first, first + len(panel), panel)
+
+    def to_dense(self) -> Array:
+        return self._expand(0, self.shape[0])
+
+    def matmul(self, block: Array) -> Array:
+        return self._multiply(block, forward=True, backward=False)[0]
+
+    def rmatmul(self, block: Array) -> Array:
+        return self._multiply(block, forward=False, backward=True)[1]
+
+    def round_trip(self, block: Array) -> tuple[Array, Array]:
+        return self._multiply(block, forward=True, backward=True)
+
+    def gram(self, block: Array) -> Array:
+        return self._multiply(block, forward=True, backward=True, keep_image=False)[1]
+
+    def _multiply(
+        self, block: Array, *, forward: bool, backward: bool, keep_image: bool = True
+    ) -> tuple[Array, Array]:
+        (rows, cols), wanted = self.shape, block.shape[1]
+        by_blas = self._blas_is_faster(wanted)
+        block = block.astype(self.dtype, copy=False) if by_blas else pack(block, self.dtype)
+        width = block.shape[1]
+        image = aligned_empty(rows * keep_image, width, self.dtype) if forward else block
+
+        def task(first: int, last: int) -> Array:
+            back = aligned_empty(cols * backward, width, self.dtype)
+            back.fill(0)
+            if not by_blas:
+                target = image if keep_image else aligned_empty(1, width, self.dtype)
+                source = block if forward else block[:0]
+                product_kernels.multiply(*self._csr, first, last, source, target, back)
+                return back
+            for top, bottom in self._panels(first, last):
+                panel, part = self._expand(top, bottom), image[top:bottom] if keep_image else None
+                if forward:
+                    part = np.matmul(panel, block, out=part)
+                if backward:
+                    back += panel.T @ part
+            return back
+
+        total, *others = self.layout.over_rows(task, (width + _ENTRY_COST) * (forward + backward))
+        for other in others:
+            total += other
+        return image[:, :wanted], total[:, :wanted]
+
+    def sample(self, left: Array, right: Array) -> Self:
+        zeros = self._like(np.zeros_like(self.values))
+        return zeros.residual(left, -right, out=zeros)
+
+    def residual(self, left: Array, right: Array, out: Self | None = None) -> Self:
+        values, width = self._space(out), left.shape[1]
+        by_blas = self._blas_is_faster(width)
+        left, right = (
+            factor.astype(self.dtype, copy=False) if by_blas else pack(factor, self.dtype)
+            for factor in (left, right)
+        )
+
+        def task(first: int, last: int) -> None:
+            if not by_blas:
+                product_kernels.subtract_product(*self._csr, first, last, left, right, values)
+                return
+            for top, bottom in self._panels(first, last):
+                panel = left[top:bottom] @ right.T
+                product_kernels.subtract_panel(*self._csr, top, bottom, panel, values)
+
+        self.layout.over_rows(task, width + _ENTRY_COST)
+        return self._like(values)
+
+    def add(self, other: Self, factor: float, out: Self | None = None) -> Self:
+        values, factor = self._space(out), self.dtype.type(factor)
+        threads.over_range(
+            lambda part: product_kernels.add_multiple(
+                self.values[part], other.values[part], factor, values[part]
+            ),
+            self.count,
+            2 * self.count,
+        )
+        return self._like(values)
+
+    def times(self, other: Self | float) -> Self:
+        factor = other.values if isinstance(other, SparseMatrix) else self.dtype.type(other)
+        return self._like(self.values * factor)
+
+    def dot(self, other: Self) -> float:
+        parts = threads.over_range(
+            lambda part: product_kernels.dot(self.values[part], other.values[part]),
+            self.count,
+            self.count,
+        )
+        return sum(parts)
+
+    def pattern(self) -> Self:
+        return self._like(np.ones_like(self.values))
+
+    def transpose(self) -> Self:
+        return type(self)(*self.layout.transpose(self.values))
+
+    def select(self, chosen: Array) -> Self:
+        """The entries at which the mask `chosen` is true."""
+        positions = np.flatnonzero(chosen)
+        return type(self)(self.layout.select(positions), self.values[positions])
+
+    def split(self, share: float, seed: int) -> tuple[Self, Self]:
+        draws = np.empty(self.count, np.float32)
+        key = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
+        pattern_kernels.draw_uniform(self.layout.starts, self.layout.columns, key, draws)
+        # However few the entries, one is held out and one is kept.
+        held = (draws <= max(share, draws.min())) & (draws < draws.max())
+        return self.select(~held), self.select(held)
+
+    def extremes(self) -> tuple[Array, Array]:
+        least, greatest = np.full((2, self.shape[1]), [[np.inf], [-np.inf]], self.dtype)
+        pattern_kernels.column_extremes(self.layout.columns, self.values, least, greatest)
+        return least, greatest
+
+    def levels(self, most: int) -> Array | None:
+        found = self.values[:0]
+        for first in range(0, self.count, 2**16):
+            found = np.union1d(found, self.values[first : first + 2**16])
+            if len(found) > most:
+                return None
+        return found
+
+    def solve_rows(
+        self,
+        right: Array,
+        prior: Array,
+        start: Array,
+        *,
+        steps: int,
+        shift: Array | None = None,
+        weights: Self | None = None,
+    ) -> tuple[Array, float]:
+        rank, nothing = right.shape[1], self.values[:0]
+        width = padded_width(rank, self.dtype.itemsize)
+        right, solutions = pack(right, self.dtype), pack(start, self.dtype)
+        shares = (self.layout.col_counts / max(self.count, 1)).astype(self.dtype)
+        fixed = (
+            nothing if weights is None else weights.values,
+            nothing if shift is None else np.require(shift, self.dtype, "CW"),
+            right,
+            pack(prior[None], self.dtype)[0],
+            shares @ np.square(right),
+            steps,
+            solutions,
+        )
+
+        def task(first: int, last: int) -> float:
+            vectors = pack(np.zeros((4, width)), self.dtype)
+            per_entry = np.ones((2, self.layout.longest_row), self.dtype)
+            return solve_kernels.conjugate_gradients(
+                *self._csr, first, last, *fixed, vectors, per_entry
+            )
+
+        losses = self.layout.over_rows(task, 2 * (width + _ENTRY_COST) * (steps + 1))
+        return solutions[:, :rank], sum(losses)

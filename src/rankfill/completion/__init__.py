@@ -1,0 +1,1 @@
+"""Completion methods, written against `Observed` alone, and the driver that runs them."""

@@ -1,0 +1,191 @@
+"""Alternating ridge regressions with momentum, for ½‖P(UVᵀ − M)‖² + lam/2 · (‖U‖² + ‖V‖²).
+
+With U and V balanced, the penalty equals lam · ‖UVᵀ‖*. So ALS and Soft-Impute share this solver,
+and differ in whether the rank may grow until the convex optimum is reached.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from rankfill.completion.problem import Problem
+from rankfill.completion.scaling import SIDES, Sides, mean_of, shrunk_offsets
+from rankfill.core.dense import column_dots, inner, product
+from rankfill.core.factors import Model, Triplets
+from rankfill.core.protocols import Array, Observed
+from rankfill.linalg.operators import Deflated
+from rankfill.linalg.subspace import subspace_steps
+
+_CG_STEPS = 2
+_MOST_MOMENTUM = 0.9
+
+
+class _Side:
+    """The rows, or the columns: their entries, factors and offsets, now and one sweep ago."""
+
+    def __init__(
+        self,
+        entries: Observed,
+        weights: Observed | None,
+        offset: Array,
+        offset_penalty: float | None,
+    ) -> None:
+        self.entries, self.weights = entries, weights
+        self.offset = self.old_offset = offset.astype(entries.dtype)
+        self.offset_penalty = offset_penalty  # None where no offsets are fitted
+        self.factor = self.old_factor = entries.xp.zeros((len(offset), 0), entries.dtype)
+
+    def extrapolate(self, momentum: float) -> None:
+        factor, offset = self.factor, self.offset
+        if momentum:
+            self.factor = factor + momentum * (factor - self.old_factor)
+            self.offset = offset + momentum * (offset - self.old_offset)
+        self.old_factor, self.old_offset = factor, offset
+
+    def solve(self, other: "_Side", lam: float, most_penalty: float) -> tuple[float, float]:
+        """Refit this side. Returns the weighted squared error, and the penalty on its offsets."""
+        design, start, rank = other.factor, self.factor, self.factor.shape[1]
+        prior = self.entries.xp.full(rank, lam)
+        if self.offset_penalty is not None:
+            design = np.column_stack([design, np.ones_like(other.offset)])
+            start = np.column_stack([start, self.offset])
+            prior = np.append(prior, min(self.offset_penalty, most_penalty))
+        shift = None if other.offset_penalty is None else other.offset
+        solution, loss = self.entries.solve_rows(
+            design, prior, start, steps=_CG_STEPS, shift=shift, weights=self.weights
+        )
+        self.factor = solution[:, :rank]
+        if self.offset_penalty is not None:
+            self.offset = solution[:, rank].copy()
+        penalties = prior * column_dots(solution, solution)
+        return max(loss - float(penalties.sum()), 0.0), float(penalties[rank:].sum())
+
+    def transform(self, matrix: Array) -> None:
+        self.factor, self.old_factor = product(self.factor, matrix), product(self.old_factor, matrix)
+
+
+class Alternating:
+    """The factors are kept balanced: u √s and v √s."""
+
+    def __init__(self, problem: Problem, start: Triplets) -> None:
+        self.problem, observed, weights = problem, problem.observed, problem.weights
+        centers, scales = SIDES[problem.center], SIDES[problem.scale]
+        # Under scaled columns a row's offset would no longer add to the values, and vice versa.
+        joint = Sides(
+            problem.joint_offsets and centers.rows and not scales.cols,
+            problem.joint_offsets and centers.cols and not scales.rows,
+        )
+        offsets, weight = shrunk_offsets(observed, joint), mean_of(weights) if weights else 1.0
+        self.rows = _Side(
+            observed, weights, offsets.rows, weight * offsets.row_penalty if joint.rows else None
+        )
+        self.cols = _Side(
+            observed.transpose(),
+            weights and weights.transpose(),
+            offsets.cols,
+            weight * offsets.col_penalty if joint.cols else None,
+        )
+        self.probes = self.cols.factor
+        self.misfit = problem.norm**2
+        self.reset(start)
+
+    @property
+    def rank(self) -> int:
+        return len(self.s)
+
+    def reset(self, triplets: Triplets) -> None:
+        """Go on from `triplets`, without momentum."""
+        root = np.sqrt(triplets.s)
+        self.rows.factor, self.cols.factor, self.s = triplets.u * root, triplets.v * root, triplets.s
+        self.rows.old_factor, self.cols.old_factor = self.rows.factor, self.cols.factor
+        self.streak, self.objective = 0, math.inf
+
+    def triplets(self) -> Triplets:
+        root = np.sqrt(self.s)
+        return Triplets(self.rows.factor / root, self.s, self.cols.factor / root)
+
+    def model(self) -> Model:
+        scaling = self.problem.scaling
+        scaling = replace(
+            scaling,
+            row_offset=scaling.row_offset + scaling.row_scale * self.rows.offset,
+            col_offset=scaling.col_offset + scaling.col_scale * self.cols.offset,
+        )
+        return Model(self.rows.factor, self.cols.factor, scaling)
+
+    def residual(self) -> Observed:
+        """Weighted, so that it is minus the gradient of the data term."""
+        rows, cols = self.rows, self.cols
+        left, right = rows.factor, cols.factor
+        if self.problem.joint_offsets:
+            left = np.column_stack([left, rows.offset, np.ones_like(rows.offset)])
+            right = np.column_stack([right, np.ones_like(cols.offset), cols.offset])
+        return self._weighted(rows.entries.residual(left, right))
+
+    def _weighted(self, values: Observed) -> Observed:
+        return values if self.rows.weights is None else values.times(self.rows.weights)
+
+    def sweep(self, lam: float) -> None:
+        momentum = min(self.streak / (self.streak + 3), _MOST_MOMENTUM)
+        self.rows.extrapolate(momentum)
+        self.cols.extrapolate(momentum)
+        # The offsets' penalty has no units, and must vanish with lam for exact data to be met.
+        most_penalty = lam * self.problem.data.count**0.5 / self.problem.norm
+        _, row_penalty = self.rows.solve(self.cols, lam, most_penalty)
+        self.misfit, col_penalty = self.cols.solve(self.rows, lam, most_penalty)
+        self._balance()
+        before, nuclear = self.objective, float(self.s.sum(dtype=np.float64))
+        self.objective = (self.misfit + row_penalty + col_penalty) / 2 + lam * nuclear
+        rose = self.objective > before * (1 + 4 * self.problem.rounding)
+        self.streak = 0 if rose else self.streak + 1
+
+    def _balance(self) -> None:
+        """Change basis so that UᵀU = VᵀV = diag(s), and drop the columns that have vanished."""
+        if not self.rank:
+            return
+        left, right = self.rows.factor, self.cols.factor
+        gram, rounding = inner(left, left), self.problem.rounding
+        ridge = len(gram) * rounding * gram.diagonal() + np.finfo(np.float64).tiny ** 0.5
+        lower = np.linalg.cholesky(gram + np.diag(ridge))
+        squares, rotation = np.linalg.eigh(lower.T @ inner(right, right) @ lower)
+        floor = max(1e-15 * float(squares[-1]), (rounding * self.problem.norm) ** 2)
+        alive = np.flatnonzero(squares > floor)[::-1]
+        s, rotation = np.sqrt(squares[alive]), rotation[:, alive]
+        self.rows.transform(np.linalg.solve(lower.T, rotation) * np.sqrt(s))
+        self.cols.transform(lower @ rotation / np.sqrt(s))
+        self.s = s.astype(left.dtype)
+
+    def review(self, lam: float, most_rank: int, most_new: int) -> None:
+        """Drop the triplets that no longer pay their penalty, and add those that would."""
+        residual, (u, s, v) = self.residual(), self.triplets()
+        weights = self.rows.weights or residual.pattern()
+        # Along one triplet, the objective has slope lam − pull at zero.
+        pull = column_dots(u, residual.matmul(v)) + s * column_dots(u * u, weights.matmul(v * v))
+        keep = pull > lam
+        u, s, v = u[:, keep], s[keep], v[:, keep]
+
+        room = min(most_rank - len(s), most_new)
+        new = self._outside(residual, u, v, room).shrink(lam * (1 + 8 * self.problem.rounding))
+        new = new.first(room).above(8 * self.problem.rounding * self.problem.norm)
+        if len(new.s):
+            sampled = residual.sample(*new.factors())
+            length = float(new.s @ new.s) / (sampled.dot(self._weighted(sampled)) or 1.0)
+            u, s, v = np.hstack([u, new.u]), np.hstack([s, length * new.s]), np.hstack([v, new.v])
+            self.reset(Triplets(u, s, v))
+        elif not keep.all():
+            self.s = s
+            for side in (self.rows, self.cols):
+                side.factor, side.old_factor = side.factor[:, keep], side.old_factor[:, keep]
+
+    def _outside(self, residual: Observed, u: Array, v: Array, count: int) -> Triplets:
+        """Estimates of the residual's leading triplets outside the span of u and v."""
+        if count <= 0:
+            return Triplets.none(residual)
+        width = min(-(-count // 8) * 8, min(residual.shape) - u.shape[1])
+        probes = residual.random(self.problem.rng, residual.shape[1], width) / len(v) ** 0.5
+        known = min(width, self.probes.shape[1])
+        probes[:, :known] = 0.1 * probes[:, :known] + self.probes[:, :known]
+        found = subspace_steps(Deflated(residual, u, v) if u.size else residual, probes, 2)
+        self.probes = found.v
+        return found

@@ -1,0 +1,114 @@
+"""Run a method: budgets, history, held-out scores, Ctrl-C and divergence."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import NamedTuple
+
+from rankfill.completion.method import Iterate, Method
+from rankfill.completion.problem import Problem
+from rankfill.core.factors import Triplets
+
+# A fit this much worse than predicting zero will not come back.
+_DIVERGED_RESIDUAL = 1e4
+
+
+class Status(StrEnum):
+    CONVERGED = "converged"
+    PEAKED = "stopped at the best held-out error"
+    MAX_ITER = "reached max_iter"
+    TIME_LIMIT = "reached time_limit"
+    DIVERGED = "diverged"
+    INTERRUPTED = "interrupted"
+    CALLBACK = "stopped by the callback"
+
+
+class Step(NamedTuple):
+    """One line of a fit's history. `iteration` is 0 while settings are being chosen."""
+
+    iteration: int
+    seconds: float
+    rank: int
+    residual: float
+    objective: float | None
+    gap: float | None
+    heldout_rmse: float | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    iterate: Iterate
+    status: Status
+    history: list[Step]
+    baseline_rmse: float | None
+
+
+def _merit(iterate: Iterate) -> tuple[bool, float]:
+    """Lower is better. Any iterate of the final fit beats those of the search."""
+    known = (iterate.heldout_rmse, iterate.objective, iterate.residual)
+    return iterate.searching, next(value for value in known if value is not None)
+
+
+def run(method: Method, problem: Problem, observe: Callable[[Step], bool | None]) -> Outcome:
+    """`observe` sees every step, and ends the run by returning True."""
+    if not method.searches() and (problem.held_out_share or method.watches_heldout()):
+        problem = problem.training
+    zero = Iterate(problem.model(*Triplets.none(problem.data).factors()), 1.0, searching=True)
+    best: Iterate | None = None
+    history: list[Step] = []
+    try:
+        # With nothing left to fit, every relative measure would divide by zero.
+        flat = problem.norm <= problem.rounding * problem.data.norm() * (not problem.scale)
+        exact = replace(zero, residual=0.0, converged=True, searching=False)
+        for iterate in [exact] if flat else method.iterate(problem):
+            if not iterate.residual < _DIVERGED_RESIDUAL:
+                status = Status.DIVERGED
+                break
+            if problem.held_out is not None and not iterate.searching:
+                iterate = replace(iterate, heldout_rmse=problem.score(iterate.model))
+            if best is None or _merit(iterate) <= _merit(best):
+                best = iterate
+            step = Step(
+                0 if iterate.searching else len(history) + 1,
+                problem.seconds(),
+                iterate.model.rank,
+                iterate.residual,
+                iterate.objective,
+                iterate.gap,
+                iterate.heldout_rmse,
+            )
+            if not iterate.searching:
+                history.append(step)
+            if stop := _reason_to_stop(method, problem, iterate, history, bool(observe(step))):
+                status = stop
+                if status in (Status.CONVERGED, Status.MAX_ITER, Status.CALLBACK):
+                    best = iterate
+                break
+    except KeyboardInterrupt:
+        if best is None:
+            raise
+        status = Status.INTERRUPTED
+    best = method.finish(problem, best or zero)
+    if problem.held_out is not None:
+        best = replace(best, heldout_rmse=problem.score(best.model))
+    scored = best.heldout_rmse is not None
+    baseline = problem.training.score(problem.training.baseline) if scored else None
+    return Outcome(best, status, history, baseline)
+
+
+def _reason_to_stop(
+    method: Method, problem: Problem, iterate: Iterate, history: list[Step], asked: bool
+) -> Status | None:
+    if not iterate.searching:
+        if iterate.converged:
+            return Status.CONVERGED
+        if method.watches_heldout() and method.has_peaked(
+            [math.inf if step.heldout_rmse is None else step.heldout_rmse for step in history]
+        ):
+            return Status.PEAKED
+        if len(history) >= (method.max_iter or method.default_max_iter):
+            return Status.MAX_ITER
+    if asked:
+        return Status.CALLBACK
+    return Status.TIME_LIMIT if problem.seconds() >= problem.time_limit else None

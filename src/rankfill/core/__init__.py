@@ -1,0 +1,1 @@
+"""Protocols, factors, threads and errors: what every other layer may use."""

@@ -1,0 +1,110 @@
+"""A low-rank matrix as singular triplets, and a fitted model as factors, offsets and scales."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rankfill.core.dense import product
+from rankfill.core.protocols import Array, Operator
+
+
+def unit_phases(vectors: Array) -> Array:
+    """For each column, the unit factor that makes its largest entry real and positive."""
+    peaks = np.take_along_axis(vectors, np.abs(vectors).argmax(axis=0)[None], axis=0)[0]
+    return np.where(peaks == 0, 1, np.sign(peaks).conj())
+
+
+class Triplets(NamedTuple):
+    """u diag(s) vᴴ, with s descending."""
+
+    u: Array
+    s: Array
+    v: Array
+
+    @classmethod
+    def none(cls, like: Operator) -> Self:
+        u, v = (like.xp.zeros((length, 0), like.dtype) for length in like.shape)
+        return cls(u, like.xp.zeros(0, np.finfo(like.dtype).dtype), v)
+
+    @classmethod
+    def of_product(cls, left: Array, right: Array) -> Self:
+        """The SVD of left rightᵀ, which is never formed."""
+        (left_basis, left_core), (right_basis, right_core) = map(np.linalg.qr, (left, right))
+        u, s, vt = np.linalg.svd(left_core @ right_core.T, full_matrices=False)
+        return cls(product(left_basis, u), s, product(right_basis, vt.T))
+
+    def first(self, count: int) -> "Triplets":
+        return Triplets(self.u[:, :count], self.s[:count], self.v[:, :count])
+
+    def above(self, threshold: float) -> "Triplets":
+        return self.first(int((self.s > threshold).sum()))
+
+    def shrink(self, threshold: float) -> "Triplets":
+        """Lower each value by `threshold`, and drop those that reach zero."""
+        u, s, v = self.above(threshold)
+        return Triplets(u, s - threshold, v)
+
+    def with_fixed_signs(self) -> "Triplets":
+        """Make the largest entry of each right vector real and positive."""
+        phases = unit_phases(self.v)
+        return Triplets(self.u * phases, self.s, self.v * phases)
+
+    def swap(self) -> "Triplets":
+        return Triplets(self.v, self.s, self.u)
+
+    def factors(self) -> tuple[Array, Array]:
+        return self.u * self.s, self.v
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """valueᵢⱼ = row_offsetᵢ + col_offsetⱼ + row_scaleᵢ · col_scaleⱼ · standardisedᵢⱼ."""
+
+    row_offset: Array
+    col_offset: Array
+    row_scale: Array
+    col_scale: Array
+
+    @classmethod
+    def identity(cls, like: Operator) -> Self:
+        (rows, cols), xp = like.shape, like.xp
+        return cls(xp.zeros(rows), xp.zeros(cols), xp.ones(rows), xp.ones(cols))
+
+    def offset_factors(self) -> tuple[Array, Array]:
+        """Two columns a side whose product is the offsets."""
+        return (
+            np.column_stack([self.row_offset, np.ones_like(self.row_offset)]),
+            np.column_stack([np.ones_like(self.col_offset), self.col_offset]),
+        )
+
+
+@dataclass(frozen=True)
+class Model:
+    """A prediction for every cell: `scaling` applied to left rightᵀ."""
+
+    left: Array
+    right: Array
+    scaling: Scaling
+
+    @property
+    def rank(self) -> int:
+        return self.left.shape[1]
+
+    def scaled_factors(self) -> tuple[Array, Array]:
+        """The low-rank part in the data's units."""
+        scaling = self.scaling
+        return self.left * scaling.row_scale[:, None], self.right * scaling.col_scale[:, None]
+
+    def folded(self) -> tuple[Array, Array]:
+        """Two factors whose product is the whole prediction."""
+        left, right = map(np.hstack, zip(self.scaled_factors(), self.scaling.offset_factors()))  # noqa: B905
+        return left, right
+
+    def times(self, factor: float) -> "Model":
+        """The model of factor · data."""
+        old = self.scaling
+        scaling = Scaling(
+            old.row_offset * factor, old.col_offset * factor, old.row_scale, old.col_scale * factor
+        )
+        return replace(self, scaling=scaling)

@@ -1,0 +1,126 @@
+"""What solvers and methods may ask of a matrix. Back ends implement these two classes."""
+
+from abc import ABC, abstractmethod
+from types import ModuleType
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+class Operator(ABC):
+    """A matrix A that is known by its products with blocks of column vectors."""
+
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+    xp: ModuleType = np  # the module that creates arrays on this operator's device
+
+    @abstractmethod
+    def matmul(self, block: Array) -> Array:
+        """A X."""
+
+    @abstractmethod
+    def rmatmul(self, block: Array) -> Array:
+        """Aᴴ X."""
+
+    def round_trip(self, block: Array) -> tuple[Array, Array]:
+        """A X and Aᴴ A X, which a back end can form in one pass over A."""
+        image = self.matmul(block)
+        return image, self.rmatmul(image)
+
+    def gram(self, block: Array) -> Array:
+        """Aᴴ A X."""
+        return self.round_trip(block)[1]
+
+    def to_dense(self) -> Array:
+        rows, cols = self.shape
+        if cols <= rows:
+            return self.matmul(self.xp.eye(cols, dtype=self.dtype))
+        return self.rmatmul(self.xp.eye(rows, dtype=self.dtype)).conj().T
+
+    def random(self, rng: np.random.Generator, *shape: int) -> Array:
+        """Gaussian numbers, drawn on the host so that the device cannot change a result."""
+        return self.xp.asarray(rng.standard_normal(shape), dtype=self.dtype)
+
+
+class Observed(Operator):
+    """Values on a fixed pattern of cells. As an operator it is zero off the pattern.
+
+    Two value sets can be combined when one was derived from the other. `out` names a value set
+    whose memory may be reused for the result.
+    """
+
+    count: int
+
+    @abstractmethod
+    def sample(self, left: Array, right: Array) -> Self:
+        """P(left rightᵀ)."""
+
+    @abstractmethod
+    def residual(self, left: Array, right: Array, out: Self | None = None) -> Self:
+        """self − P(left rightᵀ)."""
+
+    @abstractmethod
+    def add(self, other: Self, factor: float, out: Self | None = None) -> Self:
+        """self + factor · other."""
+
+    @abstractmethod
+    def times(self, other: Self | float) -> Self:
+        """The product cell by cell."""
+
+    @abstractmethod
+    def dot(self, other: Self) -> float:
+        """The sum of the products cell by cell, accumulated in float64."""
+
+    @abstractmethod
+    def pattern(self) -> Self:
+        """Ones in place of the values."""
+
+    @abstractmethod
+    def transpose(self) -> Self:
+        """A copy held by columns."""
+
+    @abstractmethod
+    def split(self, share: float, seed: int) -> tuple[Self, Self]:
+        """The kept and the held-out cells. The choice depends on position and seed alone."""
+
+    @abstractmethod
+    def extremes(self) -> tuple[Array, Array]:
+        """The least and the greatest value of each column; +inf and −inf for an empty one."""
+
+    @abstractmethod
+    def levels(self, most: int) -> Array | None:
+        """The distinct values, or None if there are more than `most`."""
+
+    @abstractmethod
+    def solve_rows(
+        self,
+        right: Array,
+        prior: Array,
+        start: Array,
+        *,
+        steps: int,
+        shift: Array | None = None,
+        weights: Self | None = None,
+    ) -> tuple[Array, float]:
+        """One ridge regression a row, by `steps` conjugate-gradient steps from `start`.
+
+        Row i minimises Σⱼ wᵢⱼ (valueᵢⱼ − shiftⱼ − x·rightⱼ)² + Σₖ priorₖ xₖ². Returns the
+        solutions and the sum of that expression over all rows.
+        """
+
+    def norm(self) -> float:
+        return self.dot(self) ** 0.5
+
+    def row_sums(self, factors: Array | None = None) -> Array:
+        """Σⱼ valueᵢⱼ · factorsⱼ."""
+        return self.matmul(self._as_column(factors, self.shape[1]))[:, 0]
+
+    def col_sums(self, factors: Array | None = None) -> Array:
+        """Σᵢ valueᵢⱼ · factorsᵢ."""
+        return self.rmatmul(self._as_column(factors, self.shape[0]))[:, 0]
+
+    def _as_column(self, factors: Array | None, length: int) -> Array:
+        return self.xp.ones((length, 1), self.dtype) if factors is None else factors[:, None]

@@ -1,0 +1,1 @@
+"""Paths to data, and results to paths."""

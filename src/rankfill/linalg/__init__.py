@@ -1,0 +1,1 @@
+"""SVD and eigenvalue solvers, written against `Operator` alone."""

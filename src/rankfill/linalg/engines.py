@@ -1,0 +1,155 @@
+"""The SVD engines that a completion method can run on."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from rankfill.core import threads
+from rankfill.core.errors import check_choice, check_count
+from rankfill.core.factors import Triplets
+from rankfill.core.limits import check_fits
+from rankfill.core.protocols import Operator
+from rankfill.linalg.lanczos_svd import lanczos_svd
+from rankfill.linalg.subspace import subspace_steps
+
+ENGINE_NAMES = ("auto", "subspace", "lanczos", "randomized", "arpack", "gesvd", "gesdd")
+
+
+@dataclass(frozen=True)
+class Randomized:
+    """Settings of the randomized SVD (Halko, Martinsson and Tropp, 2011), for `svd=`."""
+
+    oversampling: int = 10
+    power_steps: int = 4
+
+    def __post_init__(self) -> None:
+        check_count("oversampling", self.oversampling, least=0)
+        check_count("power_steps", self.power_steps, least=0)
+
+
+def check_engine(choice: str | Randomized, name: str = "svd") -> None:
+    if not isinstance(choice, Randomized):
+        check_choice(name, choice, ENGINE_NAMES)
+
+
+class Engine(ABC):
+    """Serves one run, so it may remember its last answer."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self.rng = rng
+
+    @abstractmethod
+    def top(self, operator: Operator, count: int) -> Triplets:
+        """At least `count` leading triplets."""
+
+    def above(self, operator: Operator, threshold: float, count: int, increment: int) -> Triplets:
+        """The triplets above `threshold`: ask for `count`, then `increment` more at a time."""
+        most = min(operator.shape)
+        while True:
+            triplets = self.top(operator, min(count, most))
+            if len(triplets.s) == most or triplets.s[-1] <= threshold:
+                return triplets.above(threshold)
+            count = len(triplets.s) + increment
+
+
+class Lapack(Engine):
+    def __init__(self, rng: np.random.Generator, driver: str) -> None:
+        super().__init__(rng)
+        self.driver = driver
+
+    def top(self, operator: Operator, count: int) -> Triplets:
+        import scipy.linalg
+
+        remedy = f"The engine {self.driver!r} needs it; the default engine does not."
+        check_fits(operator.shape, 4 * operator.dtype.itemsize, remedy)
+        dense = operator.to_dense()
+        with threads.lent_to_blas(4 * dense.size * min(dense.shape)):
+            u, s, vh = scipy.linalg.svd(
+                dense, full_matrices=False, check_finite=False, lapack_driver=self.driver
+            )
+        return Triplets(u, s, vh.conj().T)
+
+
+class Arpack(Engine):
+    def top(self, operator: Operator, count: int) -> Triplets:
+        from scipy.sparse.linalg import ArpackError, LinearOperator, svds
+
+        if count >= min(operator.shape) - 1:  # beyond ARPACK, and no cheaper than a full SVD
+            return Lapack(self.rng, "gesdd").top(operator, count)
+        linear = LinearOperator(
+            operator.shape,
+            matvec=lambda x: operator.matmul(x.reshape(-1, 1)),
+            rmatvec=lambda x: operator.rmatmul(x.reshape(-1, 1)),
+            matmat=operator.matmul,
+            rmatmat=operator.rmatmul,
+            dtype=operator.dtype,
+        )
+        try:
+            u, s, vh = svds(linear, count, v0=operator.random(self.rng, min(operator.shape)))
+        except ArpackError:  # it cannot start on a zero matrix, and can stall on repeated values
+            return Lanczos(self.rng).top(operator, count)
+        order = np.argsort(-s)
+        return Triplets(u[:, order], s[order], vh[order].conj().T)
+
+
+class Sketch(Engine):
+    def __init__(self, rng: np.random.Generator, settings: Randomized) -> None:
+        super().__init__(rng)
+        self.settings = settings
+
+    def top(self, operator: Operator, count: int) -> Triplets:
+        width = min(count + self.settings.oversampling, *operator.shape)
+        start = operator.random(self.rng, operator.shape[1], width)
+        return subspace_steps(operator, start, self.settings.power_steps + 1).first(count)
+
+
+class Lanczos(Engine):
+    def top(self, operator: Operator, count: int) -> Triplets:
+        tol = float(np.finfo(operator.dtype).eps) ** 0.5
+        return lanczos_svd(operator, count, tol, self.rng).triplets
+
+
+class Subspace(Engine):
+    """One subspace step a call, from the last call's vectors and a few spare ones."""
+
+    SPARE = 4
+    STEPS_WHEN_NEW = 3
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        super().__init__(rng)
+        self.last: Triplets | None = None
+
+    def top(self, operator: Operator, count: int) -> Triplets:
+        # Kernels take columns eight at a time, so the rest of the eight come free.
+        width = min(-(-(count + self.SPARE) // 8) * 8, *operator.shape)
+        start = (self.last or Triplets.none(operator)).v[:, :width]
+        fresh = width - start.shape[1]
+        if fresh:
+            start = np.hstack([start, operator.random(self.rng, len(start), fresh)])
+        self.last = subspace_steps(operator, start, self.STEPS_WHEN_NEW if fresh else 1)
+        return self.last
+
+    def above(self, operator: Operator, threshold: float, count: int, increment: int) -> Triplets:
+        return super().above(operator, threshold, count, max(increment, count // 4))
+
+
+def make_engine(choice: str | Randomized, rng: np.random.Generator) -> Engine:
+    if isinstance(choice, Randomized):
+        return Sketch(rng, choice)
+    makers = {
+        "auto": Subspace,
+        "subspace": Subspace,
+        "lanczos": Lanczos,
+        "randomized": partial(Sketch, settings=Randomized()),
+        "arpack": Arpack,
+        "gesvd": partial(Lapack, driver="gesvd"),
+        "gesdd": partial(Lapack, driver="gesdd"),
+    }
+    return makers[choice](rng)  # type: ignore[operator]
+
+
+def spectral_norm(operator: Operator, rng: np.random.Generator, tol: float = 1e-3) -> float:
+    """σ₁. Its error is about the square of `tol`, unless σ₂ lies very near."""
+    return float(lanczos_svd(operator, 1, tol, rng).triplets.s[0])

@@ -1,0 +1,125 @@
+"""Thick-restart block Lanczos for a few eigenpairs of a Hermitian operator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from rankfill.core.dense import inner, product
+from rankfill.core.protocols import Array, Operator
+from rankfill.linalg.orthogonal import orthonormalise
+
+
+@dataclass(frozen=True)
+class Goal:
+    count: int
+    # The positions of ascending Ritz values, most wanted first.
+    order: Callable[[Array], Array]
+    # The residual allowed for each Ritz value, given all of them in that order.
+    allowed: Callable[[Array], Array]
+    max_steps: int
+
+
+class Eigenpairs(NamedTuple):
+    values: Array
+    vectors: Array
+    converged: bool
+    steps: int
+
+
+def lanczos(
+    operator: Operator, goal: Goal, block: int, rng: np.random.Generator, start: Array | None = None
+) -> Eigenpairs:
+    """The wanted eigenpairs, each as often as it is repeated."""
+    steps = 0
+    while True:
+        capacity = max(2 * goal.count, goal.count + 10 * block, 24)
+        if capacity + block >= operator.shape[0]:
+            values, vectors = np.linalg.eigh(operator.to_dense())
+            wanted = goal.order(values)[: goal.count]
+            return Eigenpairs(values[wanted], vectors[:, wanted], True, steps + 1)
+        found, allowed = _Krylov(operator, block, capacity, rng, start).solve(goal)
+        steps += found.steps
+        # A block of b random vectors sees at most b copies of a value, so b copies may mean more.
+        if not found.converged or not _has_copies(found.values, allowed, block):
+            return found._replace(steps=steps)
+        block, start = 2 * block, None
+
+
+def _has_copies(values: Array, allowed: Array, copies: int) -> bool:
+    """Whether a value other than the last appears `copies` times, as far as one can tell."""
+    blur = 4 * np.where(np.isfinite(allowed), allowed, -1)
+    near = np.abs(values[:, None] - values) <= blur[:, None]
+    return bool(((near.sum(axis=1) >= copies) & ~near[:, -1]).any())
+
+
+class _Krylov:
+    """Keeps A Q = Q T + next · coupling · Eᴴ, where E picks the last block of the basis Q."""
+
+    def __init__(
+        self,
+        operator: Operator,
+        block: int,
+        capacity: int,
+        rng: np.random.Generator,
+        start: Array | None,
+    ) -> None:
+        self.operator, self.block, self.capacity = operator, block, capacity
+        self.random = partial(operator.random, rng)
+        length, xp = operator.shape[0], operator.xp
+        self.basis = xp.empty((capacity, length), operator.dtype).T
+        self.projected = xp.zeros((capacity, capacity), np.result_type(operator.dtype, np.float64))
+        first = self.random(length, block)
+        if start is not None:
+            # Some noise stays, or a start on the wrong eigenvectors would never leave them.
+            first = product(start, self.random(start.shape[1], block)) + first * (1e-3 / length**0.5)
+        self.next = orthonormalise(first, self.random).basis
+        self.size = self.coupled_from = 0
+
+    def solve(self, goal: Goal) -> tuple[Eigenpairs, Array]:
+        steps, check_at = 0, -(-goal.count // self.block)
+        while True:
+            coupling = self.extend()
+            steps += 1
+            full = self.size + self.block > self.capacity
+            if steps < check_at and not full:
+                continue
+            values, vectors = np.linalg.eigh(self.projected[: self.size, : self.size], UPLO="U")
+            order = goal.order(values)
+            values, vectors = values[order], vectors[:, order]
+            wanted = vectors[:, : goal.count]
+            residuals = np.linalg.norm(coupling @ wanted[-self.block :], axis=0)
+            allowed = goal.allowed(values)[: goal.count]
+            converged = bool((residuals <= allowed).all())
+            if converged or steps >= goal.max_steps:
+                ritz = product(self.basis[:, : self.size], wanted)
+                return Eigenpairs(values[: goal.count], ritz, converged, steps), allowed
+            # A residual seldom falls more than tenfold in a step, so some checks can be spared.
+            excess = float((residuals / np.maximum(allowed, np.finfo(float).tiny ** 0.5)).max())
+            check_at = min(steps + max(1, int(np.log10(excess))), goal.max_steps)
+            if full:
+                self.restart(values, vectors, goal.count)
+
+    def extend(self) -> Array:
+        """Take `next` into the basis, find the block after it, and return their coupling."""
+        new = slice(self.size, self.size + self.block)
+        self.basis[:, new] = self.next
+        image = self.operator.matmul(self.next)
+        # The recurrence removes the large parts, so that one pass over the basis usually suffices.
+        recent = self.basis[:, self.coupled_from : new.stop]
+        local = inner(recent, image)
+        image = image - product(recent, local)
+        self.next, coupling, overlap = orthonormalise(image, self.random, self.basis[:, : new.stop])
+        self.projected[: new.stop, new] = overlap
+        self.projected[self.coupled_from : new.stop, new] += local
+        self.coupled_from, self.size = new.start, new.stop
+        return coupling
+
+    def restart(self, values: Array, vectors: Array, count: int) -> None:
+        """Keep the wanted Ritz vectors and the runners-up."""
+        keep = count + (self.capacity - count) // 3
+        self.basis[:, :keep] = product(self.basis[:, : self.size], vectors[:, :keep])
+        self.projected[:keep, :keep] = np.diag(values[:keep])
+        self.size, self.coupled_from = keep, 0

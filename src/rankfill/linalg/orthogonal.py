@@ -1,0 +1,54 @@
+"""Orthonormalise a block, whatever its rank, with matrix products alone."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from rankfill.core.dense import column_norms, inner, product
+from rankfill.core.protocols import Array
+
+# One round loses about this many units of rounding at the most. Beyond it, another follows.
+_AMPLIFICATION = 30.0
+_MOST_ROUNDS = 8
+
+
+class Orthonormal(NamedTuple):
+    """block = against @ overlap + basis @ core."""
+
+    basis: Array
+    core: Array
+    overlap: Array
+
+
+def orthonormalise(
+    block: Array, random: Callable[[int, int], Array], against: Array | None = None
+) -> Orthonormal:
+    """A basis as wide as `block` and orthogonal to `against`. `random` replaces lost directions."""
+    length, width = block.shape
+    against = block[:, :0] if against is None else against
+    rounding = float(np.finfo(block.dtype).eps)
+    core = np.eye(width, like=block)
+    overlap = np.zeros((against.shape[1], width), like=block)
+    for _ in range(_MOST_ROUNDS):
+        removed = 0.0
+        if against.shape[1]:
+            shared = inner(against, block)
+            block = block - product(against, shared)
+            overlap = overlap + shared @ core
+            removed = float(np.linalg.norm(shared)) ** 2
+        squares, rotation = np.linalg.eigh(inner(block, block))
+        size = float(squares[-1]) + removed
+        core = rotation.conj().T @ core
+        if squares[0] * _AMPLIFICATION > size:
+            norms = np.sqrt(squares)
+            return Orthonormal(product(block, rotation / norms), norms[:, None] * core, overlap)
+        # The Gram matrix does not resolve short directions, so measure them afresh.
+        block = product(block, rotation)
+        norms = column_norms(block)
+        lost = norms <= rounding * size**0.5
+        core = np.where(lost, 0, norms)[:, None] * core
+        block /= np.where(lost, 1, norms).astype(block.dtype)
+        if lost.any():
+            block[:, lost] = random(length, int(lost.sum())) / length**0.5
+    raise np.linalg.LinAlgError("A block could not be orthonormalised.")

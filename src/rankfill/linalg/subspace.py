@@ -1,0 +1,40 @@
+"""One step of subspace iteration, with the singular triplets that it yields."""
+
+import numpy as np
+
+from rankfill.core.dense import inner, product
+from rankfill.core.factors import Triplets
+from rankfill.core.protocols import Array, Operator
+
+
+def subspace_step(operator: Operator, right: Array) -> Triplets:
+    """The SVD of Q Qᴴ A, where Q is an orthonormal basis of A · right."""
+    image, back = operator.round_trip(right)
+    whiten = _whitener(inner(image, image), float(np.finfo(operator.dtype).eps) ** 0.2)
+    if whiten is not None:
+        # Q = image · whiten, so Qᴴ A Aᴴ Q needs only small matrices.
+        squares, rotation = np.linalg.eigh(whiten.conj().T @ inner(back, back) @ whiten)
+        if squares[0] > 1e-13 * squares[-1]:
+            s, mix = np.sqrt(squares[::-1]), whiten @ rotation[:, ::-1]
+            real = np.finfo(operator.dtype).dtype
+            return Triplets(product(image, mix), s.astype(real), product(back, mix / s))
+    basis = np.linalg.qr(image)[0]
+    v, s, uh = np.linalg.svd(operator.rmatmul(basis), full_matrices=False)
+    return Triplets(product(basis, uh.conj().T), s, v)
+
+
+def _whitener(gram: Array, least_sine: float) -> Array | None:
+    """W with Wᴴ gram W = I, or None if some column lies too near the span of the others."""
+    try:
+        lower = np.linalg.cholesky(gram)
+    except np.linalg.LinAlgError:
+        return None
+    sines = lower.diagonal().real / np.sqrt(gram.diagonal().real)
+    return np.linalg.inv(lower).conj().T if sines.min() > least_sine else None
+
+
+def subspace_steps(operator: Operator, right: Array, steps: int) -> Triplets:
+    triplets = subspace_step(operator, right)
+    for _ in range(steps - 1):
+        triplets = subspace_step(operator, triplets.v)
+    return triplets
