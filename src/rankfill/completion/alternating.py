@@ -1,4 +1,4 @@
-"""Alternating ridge regressions with momentum, for ½‖P(UVᵀ − M)‖² + lam/2 · (‖U‖² + ‖V‖²).
+"""Over-relaxed alternating ridge regressions, for ½‖P(UVᵀ − M)‖² + lam/2 · (‖U‖² + ‖V‖²).
 
 With U and V balanced, the penalty equals lam · ‖UVᵀ‖*. So ALS and Soft-Impute share this solver,
 and differ in whether the rank may grow until the convex optimum is reached.
@@ -18,11 +18,14 @@ from rankfill.linalg.operators import Deflated
 from rankfill.linalg.subspace import subspace_steps
 
 _CG_STEPS = 2
-_MOST_MOMENTUM = 0.9
+_LEAD=0.0
+_DECAY=.95
+_MOST_EXCESS = 0.9
+_BALANCE_EVERY = 3
 
 
 class _Side:
-    """The rows, or the columns: their entries, factors and offsets, now and one sweep ago."""
+    """The rows, or the columns: their entries, factors and offsets, and their last moves."""
 
     def __init__(
         self,
@@ -32,25 +35,40 @@ class _Side:
         offset_penalty: float | None,
     ) -> None:
         self.entries, self.weights = entries, weights
-        self.offset = self.old_offset = offset.astype(entries.dtype)
+        self.offset = offset.astype(entries.dtype)
         self.offset_penalty = offset_penalty  # None where no offsets are fitted
-        self.factor = self.old_factor = entries.xp.zeros((len(offset), 0), entries.dtype)
+        self.factor = entries.xp.zeros((len(offset), 0), entries.dtype)
+        self.before: tuple[Array, Array] | None = None
 
-    def extrapolate(self, momentum: float) -> None:
-        factor, offset = self.factor, self.offset
-        if momentum:
-            self.factor = factor + momentum * (factor - self.old_factor)
-            self.offset = offset + momentum * (offset - self.old_offset)
-        self.old_factor, self.old_offset = factor, offset
+    def overshoot(self, excess: float) -> None:
+        """Carry the last solve's move further, by `excess` of itself."""
+        if self.before is not None and excess:
+            factor, offset = self.before
+            move = self.factor - factor
+            move *= excess
+            move += self.factor
+            self.factor, self.offset = move, self.offset + excess * (self.offset - offset)
+        self.before = None
 
-    def solve(self, other: "_Side", lam: float, most_penalty: float) -> tuple[float, float]:
-        """Refit this side. Returns the weighted squared error, and the penalty on its offsets."""
+    def prior(self, lam: float, most_penalty: float) -> Array:
+        """The penalty on each column of the factor and then, if it is fitted, on the offset."""
+        prior = self.entries.xp.full(self.factor.shape[1], lam)
+        if self.offset_penalty is None:
+            return prior
+        return np.append(prior, min(self.offset_penalty, most_penalty))
+
+    def penalty(self, prior: Array) -> float:
+        squares = column_dots(self.factor, self.factor)
+        offsets = float(prior[len(squares) :].sum() * (self.offset @ self.offset))
+        return float(prior[: len(squares)] @ squares) + offsets
+
+    def solve(self, other: "_Side", prior: Array) -> float:
+        """Refit this side. Returns the weighted squared error plus this side's penalty."""
+        self.before = self.factor, self.offset
         design, start, rank = other.factor, self.factor, self.factor.shape[1]
-        prior = self.entries.xp.full(rank, lam)
         if self.offset_penalty is not None:
             design = np.column_stack([design, np.ones_like(other.offset)])
             start = np.column_stack([start, self.offset])
-            prior = np.append(prior, min(self.offset_penalty, most_penalty))
         shift = None if other.offset_penalty is None else other.offset
         solution, loss = self.entries.solve_rows(
             design, prior, start, steps=_CG_STEPS, shift=shift, weights=self.weights
@@ -58,15 +76,35 @@ class _Side:
         self.factor = solution[:, :rank]
         if self.offset_penalty is not None:
             self.offset = solution[:, rank].copy()
-        penalties = prior * column_dots(solution, solution)
-        return max(loss - float(penalties.sum()), 0.0), float(penalties[rank:].sum())
+        return loss
 
     def transform(self, matrix: Array) -> None:
-        self.factor, self.old_factor = product(self.factor, matrix), product(self.old_factor, matrix)
+        self.factor = product(self.factor, matrix)
+        if self.before is not None:
+            self.before = product(self.before[0], matrix), self.before[1]
+
+
+class _Relaxation:
+    """Adaptive successive over-relaxation (Young's formula). Any excess under 1 still descends."""
+
+    def __init__(self) -> None:
+        self.excess, self.fall = 0.0, math.inf
+
+    def learn(self, fall: float) -> None:
+        """Take in by how much the last sweep lowered the objective."""
+        if 0 < fall < math.inf and 0 < self.fall < math.inf:
+            rate, excess = min(math.sqrt(fall / self.fall), 0.99), self.excess
+            if rate > excess**0.75:
+                plain_rate = (rate + excess) ** 2 / ((1 + excess) ** 2 * rate)
+                best = 2 / (1 + math.sqrt(1 - plain_rate)) - 1
+                self.excess = min(best + _LEAD * (1 - best), _MOST_EXCESS)
+            elif rate < excess * 1.05:  # the excess itself sets the pace, so it may be too large
+                self.excess *= _DECAY
+        self.fall = fall
 
 
 class Alternating:
-    """The factors are kept balanced: u √s and v √s."""
+    """Every few sweeps the factors are balanced, to u √s and v √s."""
 
     def __init__(self, problem: Problem, start: Triplets) -> None:
         self.problem, observed, weights = problem, problem.observed, problem.weights
@@ -87,21 +125,21 @@ class Alternating:
             weight * offsets.col_penalty if joint.cols else None,
         )
         self.probes = self.cols.factor
-        self.misfit = problem.norm**2
+        self.misfit, self.relaxation = problem.norm**2, _Relaxation()
         self.reset(start)
 
     @property
     def rank(self) -> int:
-        return len(self.s)
+        return self.rows.factor.shape[1]
 
     def reset(self, triplets: Triplets) -> None:
-        """Go on from `triplets`, without momentum."""
-        root = np.sqrt(triplets.s)
-        self.rows.factor, self.cols.factor, self.s = triplets.u * root, triplets.v * root, triplets.s
-        self.rows.old_factor, self.cols.old_factor = self.rows.factor, self.cols.factor
-        self.streak, self.objective = 0, math.inf
+        root, self.s = np.sqrt(triplets.s), triplets.s
+        self.rows.factor, self.cols.factor = triplets.u * root, triplets.v * root
+        self.cols.before, self.objective, self.unbalanced_sweeps = None, math.inf, 0
 
     def triplets(self) -> Triplets:
+        if self.unbalanced_sweeps:
+            self._balance()
         root = np.sqrt(self.s)
         return Triplets(self.rows.factor / root, self.s, self.cols.factor / root)
 
@@ -127,21 +165,24 @@ class Alternating:
         return values if self.rows.weights is None else values.times(self.rows.weights)
 
     def sweep(self, lam: float) -> None:
-        momentum = min(self.streak / (self.streak + 3), _MOST_MOMENTUM)
-        self.rows.extrapolate(momentum)
-        self.cols.extrapolate(momentum)
+        if self.unbalanced_sweeps >= _BALANCE_EVERY:
+            self._balance()
+        rows, cols, excess = self.rows, self.cols, self.relaxation.excess
         # The offsets' penalty has no units, and must vanish with lam for exact data to be met.
         most_penalty = lam * self.problem.data.count**0.5 / self.problem.norm
-        _, row_penalty = self.rows.solve(self.cols, lam, most_penalty)
-        self.misfit, col_penalty = self.cols.solve(self.rows, lam, most_penalty)
-        self._balance()
-        before, nuclear = self.objective, float(self.s.sum(dtype=np.float64))
-        self.objective = (self.misfit + row_penalty + col_penalty) / 2 + lam * nuclear
-        rose = self.objective > before * (1 + 4 * self.problem.rounding)
-        self.streak = 0 if rose else self.streak + 1
+        row_prior, col_prior = rows.prior(lam, most_penalty), cols.prior(lam, most_penalty)
+        cols.overshoot(excess)
+        rows.solve(cols, row_prior)
+        rows.overshoot(excess)
+        loss = cols.solve(rows, col_prior)
+        self.misfit = max(loss - cols.penalty(col_prior), 0.0)
+        before, self.objective = self.objective, (loss + rows.penalty(row_prior)) / 2
+        self.relaxation.learn(before - self.objective)
+        self.unbalanced_sweeps += 1
 
     def _balance(self) -> None:
         """Change basis so that UᵀU = VᵀV = diag(s), and drop the columns that have vanished."""
+        self.unbalanced_sweeps = 0
         if not self.rank:
             return
         left, right = self.rows.factor, self.cols.factor
@@ -158,7 +199,7 @@ class Alternating:
 
     def review(self, lam: float, most_rank: int, most_new: int) -> None:
         """Drop the triplets that no longer pay their penalty, and add those that would."""
-        residual, (u, s, v) = self.residual(), self.triplets()
+        (u, s, v), residual = self.triplets(), self.residual()
         weights = self.rows.weights or residual.pattern()
         # Along one triplet, the objective has slope lam − pull at zero.
         pull = column_dots(u, residual.matmul(v)) + s * column_dots(u * u, weights.matmul(v * v))
@@ -174,9 +215,9 @@ class Alternating:
             u, s, v = np.hstack([u, new.u]), np.hstack([s, length * new.s]), np.hstack([v, new.v])
             self.reset(Triplets(u, s, v))
         elif not keep.all():
-            self.s = s
-            for side in (self.rows, self.cols):
-                side.factor, side.old_factor = side.factor[:, keep], side.old_factor[:, keep]
+            self.s, chosen = s, self.problem.data.xp.eye(len(keep))[:, keep]
+            self.rows.transform(chosen)
+            self.cols.transform(chosen)
 
     def _outside(self, residual: Observed, u: Array, v: Array, count: int) -> Triplets:
         """Estimates of the residual's leading triplets outside the span of u and v."""

@@ -15,6 +15,7 @@ from rankfill.linalg.engines import Engine, Randomized, check_engine, make_engin
 # Any step below 2 converges.
 _SAFE_STEP = 1.2
 _BACK_OFF = 0.6
+_MOST_STRIKES = 3
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class SVT(Method):
 
         dual = observed.times(delta * math.ceil(tau / (delta * top)) * self.quick_start)
         previous, previous_size = observed.times(1.0), problem.norm
-        spare, rank = None, 0
+        spare, rank, strikes = None, 0, 0
         while True:
             left, right = self._shrink(engine, dual, tau, rank).factors()
             residual, rank = observed.residual(left, right, out=spare), left.shape[1]
@@ -70,11 +71,12 @@ class SVT(Method):
             model = problem.model(left, right)
             yield Iterate(model, size / problem.norm, size <= goal, settings=settings)
 
-            may_shorten = self.delta is None and delta > _SAFE_STEP
-            if may_shorten and _overshot(residual, size, previous, previous_size):
+            if self.delta is None and delta > _SAFE_STEP:
+                strikes += _strikes(residual, size, previous, previous_size)
+            if strikes >= _MOST_STRIKES:
                 shorter = max(_BACK_OFF * delta, _SAFE_STEP)
                 dual, delta = dual.add(previous, shorter - delta, out=dual), shorter
-                spare = residual
+                spare, strikes = residual, 0
             else:
                 dual = dual.add(residual, delta, out=dual)
                 spare, previous, previous_size = previous, residual, size
@@ -85,8 +87,11 @@ class SVT(Method):
         return engine.above(dual, tau, last_rank + 1, self.increment).shrink(tau)
 
 
-def _overshot(residual: Observed, size: float, previous: Observed, previous_size: float) -> bool:
-    """The residual is the dual's gradient. A stable step never lengthens it or swings it round."""
-    if size < 0.98 * previous_size:
-        return False
-    return size > 1.5 * previous_size or residual.dot(previous) < -0.5 * previous_size**2
+def _strikes(residual: Observed, size: float, previous: Observed, previous_size: float) -> int:
+    """The residual is the dual's gradient. Too long a step lengthens it, or swings it round.
+
+    A stable run may swing once or twice, while its rank leaps.
+    """
+    if size > 1.5 * previous_size:
+        return _MOST_STRIKES
+    return size > 0.98 * previous_size and residual.dot(previous) < -0.5 * previous_size**2

@@ -36,6 +36,11 @@ def kernel(function: F) -> F:
         return numba.njit(**_OPTIONS)(function)
 
 
+def inlined(function: F) -> F:
+    """A part of a kernel. Compiled on its own, it would be optimised a second time in its caller."""
+    return numba.njit(inline="always", **_OPTIONS)(function)
+
+
 class _Announcer(event.Listener):  # type: ignore[misc]
     announced = False
 

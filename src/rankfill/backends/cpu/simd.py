@@ -19,6 +19,10 @@ MAX_PANEL_BYTES = LINE_BYTES * (12 if binding.get_host_cpu_features().get("avx51
 _INDEX = ir.IntType(64)
 _FAST = ("reassoc", "contract", "nsz")
 
+# Once glibc has freed one large block, it keeps smaller ones for reuse in place of returning them
+# to the system, where each iteration's temporaries would be faulted in afresh.
+np.empty(2**25 - 2**16, np.uint8)
+
 
 def padded_width(width: int, itemsize: int) -> int:
     """The next width at which no row straddles a cache line needlessly."""

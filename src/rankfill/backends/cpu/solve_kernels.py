@@ -1,14 +1,12 @@
 """One ridge regression a row, by preconditioned conjugate gradients."""
 
-import numpy as np
-
-from rankfill.backends.cpu.compiler import kernel
+from rankfill.backends.cpu.compiler import inlined, kernel
 from rankfill.backends.cpu.row_ops import gather_sum, subtract_and_gather, subtract_dots
 from rankfill.backends.cpu.simd import MAX_PANEL_BYTES
 from rankfill.core.protocols import Array
 
 
-@kernel
+@inlined
 def _descent(
     columns: Array,
     right: Array,
@@ -52,6 +50,7 @@ def conjugate_gradients(
     prior: Array,
     mean_squares: Array,
     steps: int,
+    rounding: float,
     solutions: Array,
     vectors: Array,
     per_entry: Array,
@@ -63,7 +62,7 @@ def conjugate_gradients(
     """
     residual, direction, response, inverse = vectors[0], vectors[1], vectors[2], vectors[3]
     real, width = values.dtype.type, len(prior)
-    negligible = np.finfo(values.dtype).eps ** 2
+    negligible, tiny = real(rounding * rounding), real(1e-30)
     total = 0.0
     for row in range(first, last):
         entries = slice(starts[row], starts[row + 1])
@@ -73,40 +72,33 @@ def conjugate_gradients(
         row_weights = weights[entries] if len(weights) else per_entry[1][:count]
         mass = real(0)
         for position in range(count):
-            errors[position] = targets[position]
+            errors[position] = targets[position] - (shift[named[position]] if len(shift) else 0)
             mass += row_weights[position]
-        if len(shift):
-            for position in range(count):
-                errors[position] -= shift[named[position]]
-        loss = _descent(named, right, prior, point, errors, row_weights, True, residual)
-
-        # The diagonal of the normal equations, had this row met a typical set of columns.
         for k in range(width):
-            diagonal = mass * mean_squares[k] + prior[k]
-            inverse[k] = real(1) / diagonal if diagonal > 0 else real(0)
-            direction[k] = 0
-        size = real(1)
-        for step in range(steps):
-            previous, size = size, real(0)
-            for k in range(width):
-                size += inverse[k] * residual[k] * residual[k]
-            if size <= negligible * abs(loss):
+            # The diagonal of the normal equations, had this row met a typical set of columns.
+            inverse[k] = real(1) / max(mass * mean_squares[k] + prior[k], tiny)
+            direction[k], residual[k] = point[k], 0
+
+        # Pass 0 finds the loss and the residual at `point`. Each later one is a step.
+        loss, size = 0.0, real(0)
+        for step in range(steps + 1):
+            more = step < steps
+            quadratic = _descent(named, right, prior, direction, errors, row_weights, more, response)
+            if step and not quadratic > 0:
                 break
-            carry = size / previous
+            length = real(size / quadratic if step else 0)
+            loss = loss - length * size if step else quadratic
+            previous, size, taken = size, real(0), length if step else real(1)
+            for k in range(width):
+                point[k] += length * direction[k]
+                residual[k] += taken * response[k]
+                size += inverse[k] * residual[k] * residual[k]
+            if not more or size <= negligible * abs(loss):
+                break
+            carry = size / previous if step else real(0)
             for k in range(width):
                 direction[k] = inverse[k] * residual[k] + carry * direction[k]
             for position in range(count):
                 errors[position] = 0
-            more = step + 1 < steps
-            curvature = _descent(
-                named, right, prior, direction, errors, row_weights, more, response
-            )
-            if not curvature > 0:
-                break
-            length = real(size / curvature)
-            loss -= length * size
-            for k in range(width):
-                point[k] += length * direction[k]
-                residual[k] += length * response[k]
         total += loss
     return total

@@ -190,6 +190,7 @@ class SparseMatrix(Observed):
             pack(prior[None], self.dtype)[0],
             shares @ np.square(right),
             steps,
+            float(np.finfo(self.dtype).eps),
             solutions,
         )
 

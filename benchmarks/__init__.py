@@ -1,0 +1,1 @@
+"""Side-by-side benchmarks. Run `make bench`, or `python -m benchmarks SUITE...`."""

@@ -1,0 +1,29 @@
+import sys
+import warnings
+
+import numpy as np
+
+import rankfill as rf
+from benchmarks import factored, papers, start_up
+
+SUITES = {
+    "start-up": start_up.start_up,
+    "soft-impute": factored.soft_impute,
+    "als": factored.als,
+    "dense-speed": papers.dense_speed,
+    "svt-table": papers.svt_table,
+    "svt-speed": papers.svt_speed,
+    "niht-table": papers.niht_table,
+}
+
+if __name__ == "__main__":
+    names = sys.argv[1:] or list(SUITES)
+    if unknown := set(names) - set(SUITES):
+        raise SystemExit(f"Unknown suite {unknown.pop()!r}. Choose from: {' '.join(SUITES)}")
+    # Runs are cut short on purpose, and generated data has empty rows.
+    warnings.simplefilter("ignore", rf.RankfillWarning)
+    # Load the kernels, as the peers' libraries are loaded before their clocks start.
+    for dtype in (np.float32, np.float64):
+        rf.complete(np.random.default_rng(0).random((80, 80)).astype(dtype)).fill()
+    for name in names:
+        SUITES[name]()

@@ -1,0 +1,90 @@
+"""Generated matrices, and the real ratings that R's recommenderlab ships."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from benchmarks.peers import PEERS, run_r
+
+
+class Ratings(NamedTuple):
+    rows: np.ndarray
+    cols: np.ndarray
+    values: np.ndarray
+    shape: tuple[int, int]
+
+    def select(self, chosen):
+        return Ratings(self.rows[chosen], self.cols[chosen], self.values[chosen], self.shape)
+
+    def split(self, share=0.1, seed=0):
+        held = np.random.default_rng(seed).random(len(self.values)) < share
+        return self.select(~held), self.select(held)
+
+    def coo(self):
+        return sp.coo_array((self.values, (self.rows, self.cols)), self.shape)
+
+    def rmse(self, predictions):
+        return float(np.sqrt(np.mean((predictions - self.values) ** 2)))
+
+
+def pair_products(left, right, rows, cols):
+    """left[rows[k]] · right[cols[k]], in pieces that stay in the cache."""
+    pieces = (slice(first, first + 4096) for first in range(0, len(rows), 4096))
+    return np.concatenate([np.einsum("ij,ij->i", left[rows[p]], right[cols[p]]) for p in pieces])
+
+
+def gaussian_low_rank(size, rank, count, seed):
+    """`count` uniformly chosen entries of a product of Gaussian factors, and the factors."""
+    rng = np.random.default_rng(seed)
+    left, right = rng.standard_normal((2, size, rank))
+    rows, cols = np.divmod(np.sort(rng.choice(size * size, count, replace=False)), size)
+    values = pair_products(left, right, rows, cols)
+    return sp.csr_array((values, (rows, cols)), (size, size)), left, right
+
+
+def relative_error(u, s, vt, left, right):
+    """‖u s vt − left rightᵀ‖ / ‖left rightᵀ‖, from the factors."""
+    first, second = np.hstack([u * s, -left]), np.hstack([vt.T, right])
+    difference = np.linalg.norm(np.linalg.qr(first, "r") @ np.linalg.qr(second, "r").T)
+    return float(difference / np.sqrt(np.sum((left.T @ left) * (right.T @ right))))
+
+
+def thesis_matrix(size, seed):
+    """Uniform noise, z-scored and cut to rank size/2, with half of it hidden."""
+    rng = np.random.default_rng(seed)
+    noise = rng.random((size, size))
+    u, s, vt = np.linalg.svd((noise - noise.mean()) / noise.std())
+    truth = (u * s)[:, : size // 2] @ vt[: size // 2]
+    return np.where(rng.random(truth.shape) < 0.5, truth, np.nan)
+
+
+def skewed_ratings(shape, count, seed, rank=24, noise=0.75):
+    """Whole ratings from 1 to 5, in random order, with log-normal activity and popularity."""
+    rng = np.random.default_rng(seed)
+    activity, popularity = rng.lognormal(0, 1.0, shape[0]), rng.lognormal(0, 1.4, shape[1])
+    cells = np.empty(0, np.int64)
+    while len(cells) < count:
+        draws = int(1.3 * (count - len(cells))) + 1000
+        rows = rng.choice(shape[0], draws, p=activity / activity.sum())
+        cols = rng.choice(shape[1], draws, p=popularity / popularity.sum())
+        cells = np.sort(np.concatenate([cells, rows * shape[1] + cols]))
+        cells = cells[np.append(True, cells[1:] != cells[:-1])]
+    rows, cols = np.divmod(rng.permutation(cells)[:count], shape[1])
+    strengths = 1 / np.sqrt(np.arange(1, rank + 1))
+    left = rng.standard_normal((shape[0], rank)) * strengths * 0.6 / np.linalg.norm(strengths)
+    right = rng.standard_normal((shape[1], rank))
+    values = 3.5 + rng.normal(0, 0.4, shape[0])[rows] + rng.normal(0, 0.4, shape[1])[cols]
+    values += pair_products(left, right, rows, cols) + rng.normal(0, noise, count)
+    values = np.clip(np.round(values), 1, 5)
+    return Ratings(rows.astype(np.int32), cols.astype(np.int32), values, shape)
+
+
+def real_ratings(name):
+    """MovieLense or Jester5k, exported on first use."""
+    path = PEERS / f"{name}.csv"
+    if not path.exists():
+        run_r("export_ratings.R", name, path)
+    rows, cols, values = np.loadtxt(path, delimiter=",", skiprows=1, unpack=True)
+    rows, cols = rows.astype(np.int32), cols.astype(np.int32)
+    return Ratings(rows, cols, values, (int(rows.max()) + 1, int(cols.max()) + 1))

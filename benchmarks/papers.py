@@ -1,0 +1,117 @@
+"""SVT and NIHT beside their papers' tables and their plain forms."""
+
+import resource
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+
+import numpy as np
+
+import rankfill as rf
+from benchmarks import plain
+from benchmarks.datasets import gaussian_low_rank, relative_error, thesis_matrix
+from benchmarks.timing import Table, timed
+
+# Size, rank, oversampling, iterations and error (Cai, Candès and Shen, 2008 preprint).
+SVT_TABLE = (
+    (1_000, 10, 6, 117, 1.64e-4),
+    (1_000, 50, 4, 114, 1.59e-4),
+    (1_000, 100, 3, 129, 1.68e-4),
+    (5_000, 10, 6, 123, 1.73e-4),
+    (5_000, 50, 5, 108, 1.61e-4),
+    (10_000, 10, 6, 123, 1.73e-4),
+    (10_000, 50, 5, 110, 1.65e-4),
+    (30_000, 10, 6, 125, 1.73e-4),
+)
+# The largest rank recovered at sizes 200, 400 and 800, by share observed (Tanner and Wei, 2013).
+NIHT_TABLE = {0.2: (9, 36, 78), 0.3: (27, 58, 119), 0.5: (52, 108, 218), 0.7: (84, 170, 343)}
+
+
+def _svt_problem(size, rank, oversampling, seed):
+    return gaussian_low_rank(size, rank, oversampling * rank * (2 * size - rank), seed)
+
+
+def _svt_run(size, rank, oversampling, seed):
+    matrix, left, right = _svt_problem(size, rank, oversampling, seed)
+    fit = rf.complete(matrix, rf.SVT(tau=5 * size))
+    return fit.n_iter, relative_error(fit.u, fit.s, fit.vt, left, right), fit.seconds
+
+
+def _svt_peak_memory(*problem):
+    _svt_run(*problem, seed=0)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def svt_table():
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        peak = fresh.submit(_svt_peak_memory, *SVT_TABLE[-1][:3]).result()
+    table = Table(
+        "SVT: the paper's table, means of five",
+        *("n", "rank", "its iterations", "ours", "its error", "ours", "seconds"),
+    )
+    for *problem, iterations, error in SVT_TABLE:
+        ours = np.mean([_svt_run(*problem, seed) for seed in range(5)], axis=0).tolist()
+        table.row(*problem[:2], iterations, ours[0], f"{error:.2e}", f"{ours[1]:.2e}", ours[2])
+    print(f"\nPeak memory of a process that generates and solves the last row: {peak:.0f} MB")
+
+
+def svt_speed():
+    table = Table(
+        "SVT beside a plain sparse one on SciPy's svds",
+        *("n", "rank", "its iterations", "ours", "plain (s)", "ours (s)", "ratio"),
+    )
+    for size, rank, oversampling, *_ in SVT_TABLE[:-1]:
+        matrix, left, right = _svt_problem(size, rank, oversampling, seed=7)
+        run_plain = partial(plain.sparse_svt, matrix, 5 * size, 1.2 * size**2 / matrix.nnz)
+        (triplets, iterations), theirs = timed(run_plain)
+        fit, ours = timed(partial(rf.complete, matrix, rf.SVT(tau=5 * size)))
+        assert relative_error(*triplets, left, right) < 2e-4
+        assert relative_error(fit.u, fit.s, fit.vt, left, right) < 2e-4
+        table.row(size, rank, iterations, fit.n_iter, *table.ratio(theirs, ours))
+    table.mean()
+
+
+def niht_table(trials=3):
+    table = Table(
+        f"NIHT: the paper's largest recovered ranks, {trials} trials each",
+        *("p", "n", "rank", "recovered", "worst error", "iterations", "seconds"),
+    )
+    for share, ranks in NIHT_TABLE.items():
+        for size, rank in zip((200, 400, 800), ranks, strict=True):
+            runs = []
+            for seed in range(trials):
+                matrix, left, right = gaussian_low_rank(size, rank, round(share * size**2), seed)
+                fit = rf.complete(matrix, "niht", rank=rank)
+                error = relative_error(fit.u, fit.s, fit.vt, left, right)
+                runs.append((error, fit.n_iter, fit.seconds))
+            errors, iterations, seconds = np.array(runs).T
+            table.row(
+                *(share, size, rank, f"{(errors <= 2e-3).sum()} of {trials}"),
+                *(f"{errors.max():.1e}", round(iterations.mean()), float(seconds.mean())),
+            )
+
+
+def dense_speed():
+    table = Table(
+        "SVT and NIHT beside their plain dense forms, half observed",
+        *("case", "its residual", "ours", "plain (s)", "ours (s)", "ratio"),
+    )
+
+    def compare(case, data, run_plain, method, tol, max_iter):
+        residual, theirs = timed(partial(run_plain, tol=tol, max_iter=max_iter))
+        # As far as the plain form got, however many iterations that takes us.
+        fit, ours = timed(partial(rf.complete, data, method, tol=max(tol, residual)))
+        table.row(case, residual, fit.residual, *table.ratio(theirs, ours))
+
+    matrix = gaussian_low_rank(1000, 50, 500_000, seed=7)[0]
+    data = np.where(matrix.toarray() != 0, matrix.toarray(), np.nan)
+    run_plain = partial(plain.dense_niht, data, 50)
+    compare("NIHT, n = 1,000, rank 50", data, run_plain, rf.NIHT(rank=50), 1e-5, 500)
+    # The thesis's settings: delta · p, tau / n, and the iterations of SVT and of NIHT.
+    for size, step, threshold, svt_steps, niht_steps in ((100, 1, 3, 70, 30), (1000, 1.2, 5, 100, 50)):
+        data, half = thesis_matrix(size, seed=7), size // 2
+        tau, delta = threshold * size, step / np.mean(~np.isnan(data))
+        run_plain = partial(plain.dense_svt, data, tau, delta)
+        compare(f"SVT, n = {size:,}, rank n/2", data, run_plain, rf.SVT(tau, delta), 1e-4, svt_steps)
+        run_plain = partial(plain.dense_niht, data, half)
+        compare(f"NIHT, n = {size:,}, rank n/2", data, run_plain, rf.NIHT(rank=half), 1e-4, niht_steps)

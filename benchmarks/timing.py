@@ -1,0 +1,35 @@
+"""Time calls, and print Markdown tables."""
+
+import time
+from statistics import geometric_mean
+
+
+def timed(call, budget=3.0, most=5):
+    """The result, and the least time of up to `most` runs that together take about `budget` s."""
+    times = []
+    while len(times) < most and sum(times) < budget:
+        time.sleep(0.15)  # lets the threads of the last call's BLAS stop spinning
+        started = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - started)
+    return result, min(times)
+
+
+class Table:
+    def __init__(self, title, *columns):
+        self.ratios = []
+        print(f"\n### {title}\n")
+        self.row(*columns)
+        self.row(*["---"] * len(columns))
+
+    def row(self, *cells):
+        texts = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
+        print("| " + " | ".join(texts) + " |", flush=True)
+
+    def ratio(self, theirs, ours):
+        """The cells for both times and their ratio, which also counts towards the mean."""
+        self.ratios.append(theirs / ours)
+        return theirs, ours, f"{theirs / ours:.1f}x"
+
+    def mean(self):
+        print(f"\nGeometric mean: {geometric_mean(self.ratios):.1f}x")
