@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
 
 import rankfill as rf
 from benchmarks.datasets import pair_products, real_ratings, skewed_ratings
@@ -26,8 +27,8 @@ def _r_soft_impute(ratings, lam, most_rank):
     return map(float, printed.split())
 
 
-def _until(goal):
-    return lambda step: step.objective <= goal
+def _until(measure, goal):
+    return lambda step: getattr(step, measure) <= goal
 
 
 def soft_impute():
@@ -45,7 +46,7 @@ def soft_impute():
         optimum, certified = timed(solve)
         # R is told the rank, with a little to spare. We are not.
         theirs, goal = _r_soft_impute(ratings, lam, min(optimum.rank + 7, min(ratings.shape) - 1))
-        fit, ours = timed(partial(solve, callback=_until(goal)))
+        fit, ours = timed(partial(solve, callback=_until("objective", goal)))
         assert _objective(fit, ratings, lam) <= goal * (1 + 1e-9)
         excess = float(goal / _objective(optimum, ratings, lam) - 1)
         table.row(name, lam, optimum.rank, excess, *table.ratio(theirs, ours), certified)
@@ -61,18 +62,22 @@ def als():
         *("cmfrec (s)", "ours (s)", "ratio"),
     )
     train, test = skewed_ratings((70_000, 10_000), 11_111_111, seed=2).split()
-    for dtype, lam in ((np.float32, 10.0), (np.float32, 35.0), (np.float64, 35.0)):
+    for dtype, lam in ((np.float32, 10.0), (np.float32, 20.0), (np.float32, 35.0), (np.float64, 20.0)):
         matrix = sp.coo_matrix(train._replace(values=train.values.astype(dtype)).coo())
         peer = CMF(k=32, lambda_=lam, niter=10, use_float=dtype == np.float32, verbose=False)
-        # Nothing is prepared for new users, which we do not do either.
-        peer.precompute_for_predictions = False
-        _, theirs = timed(partial(peer.fit, matrix), budget=15, most=3)
+        # Its quickest form: no closing Cholesky sweep, nothing for new users, and no BLAS threads
+        # to fight with its own.
+        peer.finalize_chol = peer.precompute_for_predictions = False
+        with threadpool_limits(1, "blas"):
+            _, theirs = timed(partial(peer.fit, matrix), budget=15, most=2)
         goal = test.rmse(peer.predict(test.rows, test.cols))
-        for sweeps in range(1, 31):
-            solve = partial(rf.complete, matrix, rf.ALS(lam), rank=32, max_iter=sweeps)
-            if (rmse := test.rmse(solve().predict(test.rows, test.cols))) <= goal:
-                break
+        solve = partial(rf.complete, matrix, rf.ALS(lam), rank=32)
+        # The test entries only count the sweeps that the timed run is given.
+        trial = solve(max_iter=20, validation=test.coo(), callback=_until("heldout_rmse", goal))
+        sweeps = trial.n_iter
+        fit, ours = timed(partial(solve, max_iter=sweeps), budget=6, most=3)
+        rmse = test.rmse(fit.predict(test.rows, test.cols))
         table.row(
             *(f"{matrix.nnz:,}", dtype.__name__, lam, f"{goal:.5f}", f"{rmse:.5f}", sweeps),
-            *table.ratio(theirs, timed(solve, budget=15, most=3)[1]),
+            *(table.ratio(theirs, ours) if rmse <= goal else (theirs, "not reached", "")),
         )

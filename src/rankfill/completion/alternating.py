@@ -17,9 +17,6 @@ from rankfill.core.protocols import Array, Observed
 from rankfill.linalg.operators import Deflated
 from rankfill.linalg.subspace import subspace_steps
 
-_CG_STEPS = 2
-_LEAD=0.0
-_DECAY=.95
 _MOST_EXCESS = 0.9
 _BALANCE_EVERY = 3
 
@@ -71,12 +68,17 @@ class _Side:
             start = np.column_stack([start, self.offset])
         shift = None if other.offset_penalty is None else other.offset
         solution, loss = self.entries.solve_rows(
-            design, prior, start, steps=_CG_STEPS, shift=shift, weights=self.weights
+            design, prior, start, steps=self._steps(rank), shift=shift, weights=self.weights
         )
         self.factor = solution[:, :rank]
         if self.offset_penalty is not None:
             self.offset = solution[:, rank].copy()
         return loss
+
+    def _steps(self, rank: int) -> int:
+        """A row that meets most columns has nearly diagonal normal equations: one step will do."""
+        rows, cols = self.entries.shape
+        return 1 if self.entries.count / rows > max(cols / 2, 2 * rank) else 2
 
     def transform(self, matrix: Array) -> None:
         self.factor = product(self.factor, matrix)
@@ -97,9 +99,9 @@ class _Relaxation:
             if rate > excess**0.75:
                 plain_rate = (rate + excess) ** 2 / ((1 + excess) ** 2 * rate)
                 best = 2 / (1 + math.sqrt(1 - plain_rate)) - 1
-                self.excess = min(best + _LEAD * (1 - best), _MOST_EXCESS)
+                self.excess = min(best, _MOST_EXCESS)
             elif rate < excess * 1.05:  # the excess itself sets the pace, so it may be too large
-                self.excess *= _DECAY
+                self.excess *= 0.95
         self.fall = fall
 
 
@@ -124,7 +126,7 @@ class Alternating:
             offsets.cols,
             weight * offsets.col_penalty if joint.cols else None,
         )
-        self.probes = self.cols.factor
+        self.weights, self.probes = weights or observed.pattern(), self.cols.factor
         self.misfit, self.relaxation = problem.norm**2, _Relaxation()
         self.reset(start)
 
@@ -200,24 +202,27 @@ class Alternating:
     def review(self, lam: float, most_rank: int, most_new: int) -> None:
         """Drop the triplets that no longer pay their penalty, and add those that would."""
         (u, s, v), residual = self.triplets(), self.residual()
-        weights = self.rows.weights or residual.pattern()
         # Along one triplet, the objective has slope lam − pull at zero.
-        pull = column_dots(u, residual.matmul(v)) + s * column_dots(u * u, weights.matmul(v * v))
+        pull = column_dots(u, residual.matmul(v)) + s * column_dots(u * u, self.weights.matmul(v * v))
         keep = pull > lam
         u, s, v = u[:, keep], s[keep], v[:, keep]
 
         room = min(most_rank - len(s), most_new)
         new = self._outside(residual, u, v, room).shrink(lam * (1 + 8 * self.problem.rounding))
         new = new.first(room).above(8 * self.problem.rounding * self.problem.norm)
-        if len(new.s):
-            sampled = residual.sample(*new.factors())
-            length = float(new.s @ new.s) / (sampled.dot(self._weighted(sampled)) or 1.0)
-            u, s, v = np.hstack([u, new.u]), np.hstack([s, length * new.s]), np.hstack([v, new.v])
-            self.reset(Triplets(u, s, v))
-        elif not keep.all():
-            self.s, chosen = s, self.problem.data.xp.eye(len(keep))[:, keep]
+        if not keep.all():
+            self.s, chosen = s, residual.xp.eye(len(keep))[:, keep]
             self.rows.transform(chosen)
             self.cols.transform(chosen)
+        if len(new.s):
+            self.add(new, residual)
+
+    def add(self, new: Triplets, residual: Observed) -> None:
+        """Append triplets of the shrunk residual, as far as they lower the objective."""
+        sampled = residual.sample(*new.factors())
+        length = float(new.s @ new.s) / (sampled.dot(self._weighted(sampled)) or 1.0)
+        both = zip(self.triplets(), new._replace(s=length * new.s), strict=True)
+        self.reset(Triplets(*map(np.hstack, both)))
 
     def _outside(self, residual: Observed, u: Array, v: Array, count: int) -> Triplets:
         """Estimates of the residual's leading triplets outside the span of u and v."""

@@ -47,3 +47,7 @@ class Classic:
 
     def review(self, lam: float, most_rank: int, most_new: int) -> None:
         """Every sweep sets the rank."""
+
+    def add(self, new: Triplets, residual: Observed) -> None:
+        """Append triplets that an inexact engine has missed."""
+        self.reset(Triplets(*map(np.hstack, zip(self._triplets, new, strict=True))))

@@ -5,13 +5,10 @@ from collections.abc import Iterator
 from itertools import count
 from typing import TypeAlias
 
-import numpy as np
-
 from rankfill.completion.alternating import Alternating
 from rankfill.completion.certificate import Certificate, outside_norm
 from rankfill.completion.classic import Classic
 from rankfill.completion.method import Iterate
-from rankfill.core.factors import Triplets
 
 Solver: TypeAlias = Alternating | Classic
 
@@ -68,7 +65,7 @@ def descend_certified(solver: Solver, lam: float, most_rank: int, tol: float) ->
             yield snapshot(solver, lam, False)
             continue
         solver.review(lam, solver.rank, 0)
-        residual, triplets = solver.residual(), solver.triplets()
+        triplets, residual = solver.triplets(), solver.residual()
         certificate, gap = Certificate.of(residual, triplets), None
         converged, check_at = False, sweep + max(3, sweep // 10)
         if certificate.gap(lam, 0.0) <= tol:
@@ -79,6 +76,6 @@ def descend_certified(solver: Solver, lam: float, most_rank: int, tol: float) ->
             missing = leading.shrink(lam)
             if len(missing.s) and not (converged or capped):
                 yield snapshot(solver, lam, False, gap)
-                solver.reset(Triplets(*map(np.hstack, zip(triplets, missing, strict=True))))
+                solver.add(missing, residual)
                 continue
         yield snapshot(solver, lam, converged, gap)

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-import numpy as np
-
 from rankfill.completion.alternating import Alternating
 from rankfill.completion.classic import Classic
 from rankfill.completion.constrained import descend_constrained
@@ -31,7 +29,7 @@ class SoftImpute(Method):
         `Randomized(...)`, takes the published iteration on that engine.
     rank: a cap on the rank. Where it binds, the result is a stationary point, and `gap` says how
         far from the convex optimum it may be.
-    tol: by default 1e-5, or 1e-4 in float32.
+    tol: by default 1e-4. The objective's true excess is about the square of the gap.
     """
 
     lam: float | None = None
@@ -63,7 +61,7 @@ class SoftImpute(Method):
             if self.svd == "auto"
             else Classic(problem, start, make_engine(self.svd, problem.rng), rank)
         )
-        tol = self.tolerance(1e-5 if problem.data.dtype == np.float64 else 1e-4)
+        tol = self.tolerance(1e-4)
         if self.tau is not None:
             iterates = descend_constrained(solver, self.tau / unit, rank, tol)
         else:

@@ -188,7 +188,7 @@ class SparseMatrix(Observed):
             nothing if shift is None else np.require(shift, self.dtype, "CW"),
             right,
             pack(prior[None], self.dtype)[0],
-            shares @ np.square(right),
+            np.einsum("i,ij,ij->j", shares, right, right),
             steps,
             float(np.finfo(self.dtype).eps),
             solutions,
