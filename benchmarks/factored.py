@@ -38,6 +38,7 @@ def soft_impute():
     )
     for name, ratings, lam in (
         ("MovieLense", real_ratings("MovieLense"), 15),
+        ("Jester5k", real_ratings("Jester5k"), 120),
         ("Jester5k", real_ratings("Jester5k"), 250),
         ("generated, 2 million", skewed_ratings((40_000, 5_000), 2_000_000, seed=1), 50),
     ):
@@ -62,7 +63,12 @@ def als():
         *("cmfrec (s)", "ours (s)", "ratio"),
     )
     train, test = skewed_ratings((70_000, 10_000), 11_111_111, seed=2).split()
-    for dtype, lam in ((np.float32, 10.0), (np.float32, 20.0), (np.float32, 35.0), (np.float64, 20.0)):
+    for dtype, lam in (
+        (np.float32, 10.0),
+        (np.float32, 20.0),
+        (np.float32, 35.0),
+        (np.float64, 20.0),
+    ):
         matrix = sp.coo_matrix(train._replace(values=train.values.astype(dtype)).coo())
         peer = CMF(k=32, lambda_=lam, niter=10, use_float=dtype == np.float32, verbose=False)
         # Its quickest form: no closing Cholesky sweep, nothing for new users, and no BLAS threads

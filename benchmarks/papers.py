@@ -108,10 +108,17 @@ def dense_speed():
     run_plain = partial(plain.dense_niht, data, 50)
     compare("NIHT, n = 1,000, rank 50", data, run_plain, rf.NIHT(rank=50), 1e-5, 500)
     # The thesis's settings: delta · p, tau / n, and the iterations of SVT and of NIHT.
-    for size, step, threshold, svt_steps, niht_steps in ((100, 1, 3, 70, 30), (1000, 1.2, 5, 100, 50)):
+    for size, step, threshold, svt_steps, niht_steps in (
+        (100, 1, 3, 70, 30),
+        (1000, 1.2, 5, 100, 50),
+    ):
         data, half = thesis_matrix(size, seed=7), size // 2
         tau, delta = threshold * size, step / np.mean(~np.isnan(data))
         run_plain = partial(plain.dense_svt, data, tau, delta)
-        compare(f"SVT, n = {size:,}, rank n/2", data, run_plain, rf.SVT(tau, delta), 1e-4, svt_steps)
+        compare(
+            f"SVT, n = {size:,}, rank n/2", data, run_plain, rf.SVT(tau, delta), 1e-4, svt_steps
+        )
         run_plain = partial(plain.dense_niht, data, half)
-        compare(f"NIHT, n = {size:,}, rank n/2", data, run_plain, rf.NIHT(rank=half), 1e-4, niht_steps)
+        compare(
+            f"NIHT, n = {size:,}, rank n/2", data, run_plain, rf.NIHT(rank=half), 1e-4, niht_steps
+        )

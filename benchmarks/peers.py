@@ -10,7 +10,7 @@ PEERS = Path(__file__).parents[1] / ".peers"
 
 
 def run_r(script, *arguments):
-    """What the script printed. R is the one that `make bench` installed, or else the one on PATH."""
+    """What the script printed. R is the one that `make bench` installed, or else that on PATH."""
     rscript = shutil.which("Rscript", path=PEERS / "r" / "bin") or shutil.which("Rscript")
     if rscript is None:
         raise SystemExit("This suite needs R. Put micromamba on PATH and run `make bench`.")

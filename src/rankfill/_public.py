@@ -10,6 +10,7 @@ from rankfill.completion.niht import NIHT, Damping
 from rankfill.completion.soft_impute import SoftImpute
 from rankfill.completion.svt import SVT
 from rankfill.core.errors import ConvergenceWarning, DataWarning, InputError, RankfillWarning
+from rankfill.files.read import read
 from rankfill.linalg.engines import Randomized
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "Step",
     "complete",
     "lambda_max",
+    "read",
     "soft_impute_path",
     "soft_svd",
 ]

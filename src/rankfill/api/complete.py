@@ -93,7 +93,9 @@ def complete(
             scale = plan.scale if scale is None else scale
             if limits is None and plan.bounds:
                 limits = plan.bounds[0] * problem.unit, plan.bounds[1] * problem.unit
-        center, scale = options.resolve_sides(chosen.fits_offsets if center is None else center, scale)
+        center, scale = options.resolve_sides(
+            chosen.fits_offsets if center is None else center, scale
+        )
         problem = replace(
             problem,
             center=center,

@@ -25,7 +25,9 @@ def as_floats(values: Any, what: str = "values") -> Array:
         single = array.dtype.kind == "f" and array.itemsize <= 4
         return array.astype(np.float32 if single else np.float64, copy=False)
     except (TypeError, ValueError) as error:
-        raise InputError(f"The {what} must be real numbers, with NaN for a hole: {error}.") from None
+        raise InputError(
+            f"The {what} must be real numbers, with NaN for a hole: {error}."
+        ) from None
 
 
 class Entries:
@@ -114,9 +116,9 @@ class Entries:
         shape = check_shape((row_labels.size, col_labels.size))
         if (holes := np.isnan(values)).any():
             rows, cols, values = rows[~holes], cols[~holes], values[~holes]
-        rows, cols = (np.require(positions, np.uint32, "CW") for positions in (rows, cols))
+        rows, cols = (np.require(positions, np.uint32, ["C", "W"]) for positions in (rows, cols))
         with threads.using():
-            layout, values = sort_entries(shape, rows, cols, np.require(values, None, "CW"))
+            layout, values = sort_entries(shape, rows, cols, np.require(values, None, ["C", "W"]))
         self._adopt(SparseMatrix(layout, values), row_labels, col_labels)
         if not layout.is_increasing():
             self.matrix = self._merge_repeats(duplicates)

@@ -164,7 +164,9 @@ class Fit:
     def fill(self) -> Any:
         """The data with its holes filled, in its own type. Sparse input gives a NumPy array."""
         layout = self.source.entries.matrix.layout
-        return self.source.restore(self.fill_rows(0, self.shape[0]), layout.col_counts < self.shape[0])
+        return self.source.restore(
+            self.fill_rows(0, self.shape[0]), layout.col_counts < self.shape[0]
+        )
 
     def fill_rows(self, first: int, last: int) -> Array:
         """Rows first to last − 1 of the filled matrix, as a NumPy array."""
@@ -182,12 +184,13 @@ class Fit:
             matrix.write_into(values, int(rows[0]))
         return values
 
-    def filled_mask(self) -> Array:
+    def filled_mask(self, first: int = 0, last: int | None = None) -> Array:
         """True for the cells that `fill` supplies, and False for the observed ones."""
-        check_fits(self.shape, 1, "The observed cells are listed in fit.source.entries.")
-        mask = np.ones(self.shape, bool)
-        mask[self.source.entries.rows, self.source.entries.cols] = False
-        return mask
+        rows, matrix = range(self.shape[0])[first:last], self.source.entries.matrix
+        check_fits((len(rows), self.shape[1]), 9, "Ask for a range of rows.")
+        cells = np.full((len(rows), self.shape[1]), np.nan, matrix.dtype)
+        matrix.write_into(cells, rows.start)
+        return np.isnan(cells)
 
     def __repr__(self) -> str:
         from rankfill.api.summary import summarise

@@ -40,7 +40,10 @@ def long_columns(native: Any, *names: Any) -> tuple[Any, Any, Array]:
             f"The value column {value.name!r} holds {value.dtype}, not numbers. "
             "Convert it, or name another with `value`."
         )
-    row, col = (c.to_native() if nw.dependencies.is_pandas_series(c.to_native()) else c.to_arrow() for c in (row, col))
+    row, col = (
+        c.to_native() if nw.dependencies.is_pandas_series(c.to_native()) else c.to_arrow()
+        for c in (row, col)
+    )
     return row, col, _numbers(value)
 
 
@@ -67,7 +70,8 @@ class _Pandas(WideFrame):
         self.frame = frame.copy()
         numeric = np.array(
             [
-                dtype.kind in "iuf" or (dtype == object and infer(frame.iloc[:, k]) in _PANDAS_NUMBERS)
+                dtype.kind in "iuf"
+                or (dtype == np.dtype(object) and infer(frame.iloc[:, k]) in _PANDAS_NUMBERS)
                 for k, dtype in enumerate(frame.dtypes)
             ],
             dtype=bool,
@@ -79,7 +83,7 @@ class _Pandas(WideFrame):
     def numbers(self) -> Array:
         part = self.frame.iloc[:, self.numeric]
         single = all(str(dtype).lower() == "float32" for dtype in set(part.dtypes))
-        if any(dtype == object for dtype in set(part.dtypes)):
+        if any(dtype == np.dtype(object) for dtype in set(part.dtypes)):
             part = part.where(part.notna(), np.nan)
         return part.to_numpy(np.float32 if single else np.float64, na_value=np.nan)
 

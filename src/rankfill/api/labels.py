@@ -46,7 +46,9 @@ class Labels:
         if values.null_count:
             place = pc.index(values.is_null(), True).as_py()
             raise InputError(f"Entry {place} has no {noun} id. Give it one, or drop the entry.")
-        encoded = pa.chunked_array(pc.dictionary_encode(values) if len(values) else []).combine_chunks()
+        encoded = pa.chunked_array(
+            pc.dictionary_encode(values) if len(values) else []
+        ).combine_chunks()
         ids, codes = encoded.dictionary.to_numpy(zero_copy_only=False), encoded.indices.to_numpy()
         if ids.dtype != object:
             order = np.argsort(ids)

@@ -1,4 +1,4 @@
-"""Companions of Soft-Impute: the largest useful penalty, a path of fits, and a full matrix's fit."""
+"""Companions of Soft-Impute: the largest useful penalty, a path, and a full matrix's fit."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -60,7 +60,9 @@ def soft_svd(matrix: Any, lam: float, rank: int | None = None) -> tuple[Array, A
             matrix.sum_duplicates()
         problem = _standardised(matrix, False, False)
         if problem.data.count < (matrix.nnz if is_sparse(matrix) else np.prod(problem.data.shape)):
-            raise InputError("soft_svd needs a matrix without NaN. Use complete() for one with holes.")
+            raise InputError(
+                "soft_svd needs a matrix without NaN. Use complete() for one with holes."
+            )
         engine, threshold, operator = Lanczos(problem.rng), lam / problem.unit, problem.observed
         if rank is None:
             found = engine.above(operator, threshold, 16, 32)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rankfill.api.entries import Entries, as_floats
+from rankfill.api.entries import Entries
 from rankfill.api.fit import Fit
 from rankfill.api.inputs import is_sparse, read_source
 from rankfill.backends.cpu.sparse import SparseMatrix
@@ -50,7 +50,10 @@ def check_bounds(bounds: Any) -> tuple[float, float] | None:
         return None
     try:
         low, high = bounds
-        low, high = float(-math.inf if low is None else low), float(math.inf if high is None else high)
+        low, high = (
+            float(-math.inf if low is None else low),
+            float(math.inf if high is None else high),
+        )
     except (TypeError, ValueError):
         low = high = math.nan
     if not low <= high:
@@ -80,11 +83,16 @@ def weight_entries(weights: Any, entries: Entries) -> SparseMatrix:
     """One weight for each entry, from a matrix like the data. Its other cells are ignored."""
     if not is_sparse(weights) and not hasattr(weights, "columns") and np.ndim(weights) == 1:
         raise InputError("`weights` must be a matrix or Entries like the data, not a flat list.")
-    given, layout = read_source(weights).entries.aligned_to(entries, "weights"), entries.matrix.layout
+    given, layout = (
+        read_source(weights).entries.aligned_to(entries, "weights"),
+        entries.matrix.layout,
+    )
     width = np.int64(entries.shape[1])
     cells, wanted = (each.rows() * width + each.columns for each in (given.layout, layout))
     places = np.searchsorted(cells, wanted)
-    values = np.where(np.append(cells, -1)[places] == wanted, np.append(given.values, 0)[places], -1)
+    values = np.where(
+        np.append(cells, -1)[places] == wanted, np.append(given.values, 0)[places], -1
+    )
     if (wrong := values < 0).any():
         raise InputError(
             f"The weight at {entries.place(int(wrong.argmax()))} is missing or negative. "
@@ -98,11 +106,14 @@ def weight_entries(weights: Any, entries: Entries) -> SparseMatrix:
 def initial_model(init: Any, entries: Entries, unit: float) -> Model:
     """An earlier fit as a model of this data, matched by id where both have ids."""
     if not isinstance(init, Fit):
-        raise InputError(f"`init` must be an earlier result of complete(), not {type(init).__name__}.")
+        raise InputError(
+            f"`init` must be an earlier result of complete(), not {type(init).__name__}."
+        )
     old, model = init.source.entries, init.model.times(init.unit / unit)
-    factors = []
-    for factor, known, wanted in zip(
+    parts = []
+    for factor, offset, known, wanted in zip(
         model.scaled_factors(),
+        (model.scaling.row_offset, model.scaling.col_offset),
         (old.row_labels, old.col_labels),
         (entries.row_labels, entries.col_labels),
         strict=True,
@@ -110,5 +121,9 @@ def initial_model(init: Any, entries: Entries, unit: float) -> Model:
         places = wanted.positions_in(known)
         if places is None:
             raise InputError(f"`init` has shape {old.shape}, but the data {entries.shape}.")
-        factors.append(np.where(places[:, None] >= 0, as_floats(factor)[places], 0))
-    return Model(factors[0], factors[1], Scaling.identity(entries.matrix))
+        # A new id starts with no factor, and the usual offset.
+        factor, offset = np.pad(factor, ((0, 1), (0, 0))), np.append(offset, offset.mean())
+        parts.append((factor[places], offset[places]))
+    (left, row_offset), (right, col_offset) = parts
+    scaling = Scaling.identity(entries.matrix)
+    return Model(left, right, replace(scaling, row_offset=row_offset, col_offset=col_offset))

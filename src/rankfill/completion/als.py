@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import ClassVar
 
 from rankfill.completion.alternating import Alternating
-from rankfill.completion.descent import descend
+from rankfill.completion.descent import approach, descend
 from rankfill.completion.method import Iterate, Method
 from rankfill.completion.penalty_search import DEFAULT_RANK, search_penalty
 from rankfill.completion.problem import Problem
 from rankfill.core.errors import check_positive
+from rankfill.core.factors import Model, Triplets
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,15 @@ class ALS(Method):
         return self.lam is None
 
     def iterate(self, problem: Problem) -> Iterator[Iterate]:
+        start: Model | None
         if self.lam is None:
             lam, rank, start, heldout_rmse = yield from search_penalty(problem, self.rank)
         else:
             rank = self.rank or min(DEFAULT_RANK, *problem.data.shape)
-            lam, start, heldout_rmse = self.lam / problem.setting_unit, problem.start(), None
-        solver = Alternating(problem, start.first(rank))
-        for iterate in descend(solver, lam, rank, self.tolerance(1e-5), first_stride=rank):
+            lam, start, heldout_rmse = self.lam / problem.setting_unit, problem.init, None
+        solver = Alternating(problem, Triplets.none(problem.data))
+        if start is not None:
+            solver.resume(start, rank)
+        way_in = () if start else approach(solver, lam, rank, certified=False)
+        for iterate in chain(way_in, descend(solver, lam, rank, self.tolerance(1e-5), rank)):
             yield replace(iterate, heldout_rmse=heldout_rmse)

@@ -18,11 +18,13 @@ from rankfill.linalg.operators import Deflated
 from rankfill.linalg.subspace import subspace_steps
 
 _MOST_EXCESS = 0.9
-_BALANCE_EVERY = 3
+_BALANCE_EVERY = 4
+# A triplet is weak if its own part in the fit is this small beside the penalty's.
+_WEAK = 0.02
 
 
 class _Side:
-    """The rows, or the columns: their entries, factors and offsets, and their last moves."""
+    """The rows, or the columns: their entries, factors and offsets."""
 
     def __init__(
         self,
@@ -35,55 +37,47 @@ class _Side:
         self.offset = offset.astype(entries.dtype)
         self.offset_penalty = offset_penalty  # None where no offsets are fitted
         self.factor = entries.xp.zeros((len(offset), 0), entries.dtype)
-        self.before: tuple[Array, Array] | None = None
 
-    def overshoot(self, excess: float) -> None:
-        """Carry the last solve's move further, by `excess` of itself."""
-        if self.before is not None and excess:
-            factor, offset = self.before
-            move = self.factor - factor
-            move *= excess
-            move += self.factor
-            self.factor, self.offset = move, self.offset + excess * (self.offset - offset)
-        self.before = None
-
-    def prior(self, lam: float, most_penalty: float) -> Array:
-        """The penalty on each column of the factor and then, if it is fitted, on the offset."""
-        prior = self.entries.xp.full(self.factor.shape[1], lam)
-        if self.offset_penalty is None:
-            return prior
-        return np.append(prior, min(self.offset_penalty, most_penalty))
-
-    def penalty(self, prior: Array) -> float:
-        squares = column_dots(self.factor, self.factor)
-        offsets = float(prior[len(squares) :].sum() * (self.offset @ self.offset))
-        return float(prior[: len(squares)] @ squares) + offsets
-
-    def solve(self, other: "_Side", prior: Array) -> float:
-        """Refit this side. Returns the weighted squared error plus this side's penalty."""
-        self.before = self.factor, self.offset
+    def solve(
+        self, other: "_Side", lam: float, most_penalty: float, excess: float
+    ) -> tuple[float, float]:
+        """Refit this side. Returns the weighted squared error, and this side's penalty."""
         design, start, rank = other.factor, self.factor, self.factor.shape[1]
+        prior = self.entries.xp.full(rank, lam)
         if self.offset_penalty is not None:
             design = np.column_stack([design, np.ones_like(other.offset)])
             start = np.column_stack([start, self.offset])
-        shift = None if other.offset_penalty is None else other.offset
-        solution, loss = self.entries.solve_rows(
-            design, prior, start, steps=self._steps(rank), shift=shift, weights=self.weights
+            prior = np.append(prior, min(self.offset_penalty, most_penalty))
+        solution, misfit, penalty = self.entries.solve_rows(
+            design,
+            prior,
+            start,
+            steps=self._steps(rank),
+            excess=excess,
+            shift=None if other.offset_penalty is None else other.offset,
+            weights=self.weights,
         )
         self.factor = solution[:, :rank]
         if self.offset_penalty is not None:
             self.offset = solution[:, rank].copy()
-        return loss
+        return misfit, penalty
+
+    def move_mean_to(self, other: "_Side", lam: float, most_penalty: float) -> None:
+        """A row shared by this whole factor acts as an offset of `other`: split it at least cost.
+
+        The fit does not change, which is why sweeps alone are slow to do it.
+        """
+        penalty, design = min(other.offset_penalty or 0, most_penalty) / lam, other.factor
+        system = penalty * inner(design, design)
+        system[np.diag_indices(len(system))] += len(self.factor)
+        target = self.factor.sum(axis=0) - penalty * (other.offset @ design)
+        shared = np.linalg.solve(system, target).astype(design.dtype)
+        self.factor, other.offset = self.factor - shared, other.offset + design @ shared
 
     def _steps(self, rank: int) -> int:
         """A row that meets most columns has nearly diagonal normal equations: one step will do."""
         rows, cols = self.entries.shape
         return 1 if self.entries.count / rows > max(cols / 2, 2 * rank) else 2
-
-    def transform(self, matrix: Array) -> None:
-        self.factor = product(self.factor, matrix)
-        if self.before is not None:
-            self.before = product(self.before[0], matrix), self.before[1]
 
 
 class _Relaxation:
@@ -137,7 +131,19 @@ class Alternating:
     def reset(self, triplets: Triplets) -> None:
         root, self.s = np.sqrt(triplets.s), triplets.s
         self.rows.factor, self.cols.factor = triplets.u * root, triplets.v * root
-        self.cols.before, self.objective, self.unbalanced_sweeps = None, math.inf, 0
+        self.objective, self.unbalanced_sweeps = math.inf, 0
+        self.before: tuple[Array, Array] | None = None  # the columns, ahead of their last solve
+
+    def resume(self, model: Model, most_rank: int) -> None:
+        """Go on from a model's factors, and from its offsets where these are fitted."""
+        ours, theirs = self.problem.scaling, model.scaling
+        for side, offset in (
+            (self.rows, (theirs.row_offset - ours.row_offset) / ours.row_scale),
+            (self.cols, (theirs.col_offset - ours.col_offset) / ours.col_scale),
+        ):
+            if side.offset_penalty is not None:
+                side.offset = offset.astype(side.offset.dtype)
+        self.reset(self.problem.start(model).first(most_rank))
 
     def triplets(self) -> Triplets:
         if self.unbalanced_sweeps:
@@ -167,18 +173,23 @@ class Alternating:
         return values if self.rows.weights is None else values.times(self.rows.weights)
 
     def sweep(self, lam: float) -> None:
-        if self.unbalanced_sweeps >= _BALANCE_EVERY:
-            self._balance()
         rows, cols, excess = self.rows, self.cols, self.relaxation.excess
         # The offsets' penalty has no units, and must vanish with lam for exact data to be met.
         most_penalty = lam * self.problem.data.count**0.5 / self.problem.norm
-        row_prior, col_prior = rows.prior(lam, most_penalty), cols.prior(lam, most_penalty)
-        cols.overshoot(excess)
-        rows.solve(cols, row_prior)
-        rows.overshoot(excess)
-        loss = cols.solve(rows, col_prior)
-        self.misfit = max(loss - cols.penalty(col_prior), 0.0)
-        before, self.objective = self.objective, (loss + rows.penalty(row_prior)) / 2
+        if self.unbalanced_sweeps >= _BALANCE_EVERY:
+            for side, other in ((rows, cols), (cols, rows)):
+                if lam and other.offset_penalty is not None:
+                    side.move_mean_to(other, lam, most_penalty)
+                    self.before = None
+            self._balance()
+        # The columns overshoot only now, so that the model between sweeps has them at their best.
+        if self.before is not None:
+            cols.factor = cols.factor + excess * (cols.factor - self.before[0])
+            cols.offset = cols.offset + excess * (cols.offset - self.before[1])
+        self.before = cols.factor, cols.offset
+        _, row_penalty = rows.solve(cols, lam, most_penalty, excess)
+        self.misfit, col_penalty = cols.solve(rows, lam, most_penalty, 0.0)
+        before, self.objective = self.objective, (self.misfit + row_penalty + col_penalty) / 2
         self.relaxation.learn(before - self.objective)
         self.unbalanced_sweeps += 1
 
@@ -195,25 +206,27 @@ class Alternating:
         floor = max(1e-15 * float(squares[-1]), (rounding * self.problem.norm) ** 2)
         alive = np.flatnonzero(squares > floor)[::-1]
         s, rotation = np.sqrt(squares[alive]), rotation[:, alive]
-        self.rows.transform(np.linalg.solve(lower.T, rotation) * np.sqrt(s))
-        self.cols.transform(lower @ rotation / np.sqrt(s))
+        self.rows.factor = product(left, np.linalg.solve(lower.T, rotation) * np.sqrt(s))
+        change = lower @ rotation / np.sqrt(s)
+        self.cols.factor = product(right, change)
+        self.before = self.before and (product(self.before[0], change), self.before[1])
         self.s = s.astype(left.dtype)
 
     def review(self, lam: float, most_rank: int, most_new: int) -> None:
         """Drop the triplets that no longer pay their penalty, and add those that would."""
         (u, s, v), residual = self.triplets(), self.residual()
-        # Along one triplet, the objective has slope lam − pull at zero.
-        pull = column_dots(u, residual.matmul(v)) + s * column_dots(u * u, self.weights.matmul(v * v))
-        keep = pull > lam
-        u, s, v = u[:, keep], s[keep], v[:, keep]
+        # Sweeps move a weak triplet's value very slowly, so set it by a Newton step.
+        curvature = column_dots(u * u, self.weights.matmul(v * v))
+        best = s + (column_dots(u, residual.matmul(v)) - lam) / curvature
+        weak = (np.maximum(s, best) * curvature < _WEAK * lam) | (best <= 0)
+        s = np.where(weak, best, s).astype(s.dtype)
+        u, s, v = u[:, s > 0], s[s > 0], v[:, s > 0]
+        if weak.any():
+            self.reset(Triplets(u, s, v))
 
         room = min(most_rank - len(s), most_new)
         new = self._outside(residual, u, v, room).shrink(lam * (1 + 8 * self.problem.rounding))
         new = new.first(room).above(8 * self.problem.rounding * self.problem.norm)
-        if not keep.all():
-            self.s, chosen = s, residual.xp.eye(len(keep))[:, keep]
-            self.rows.transform(chosen)
-            self.cols.transform(chosen)
         if len(new.s):
             self.add(new, residual)
 

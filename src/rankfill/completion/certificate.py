@@ -22,13 +22,16 @@ class Certificate:
     beside: tuple[float, float]  # the two mixed blocks
 
     @classmethod
-    def of(cls, residual: Observed, triplets: Triplets) -> "Certificate":
+    def of(cls, triplets: Triplets, residual: Observed) -> "Certificate":
         u, s, v = triplets
         by_v, by_u = residual.matmul(v), residual.rmatmul(u)
         core, s = inner(u, by_v), s.astype(np.float64)
         beside = _norm(by_v - product(u, core)), _norm(by_u - product(v, core.T))
         misfit = residual.dot(residual)
         return cls(misfit, float(s.sum()), float(s @ core.diagonal()), _norm(core), beside)
+
+    def objective(self, lam: float) -> float:
+        return self.misfit / 2 + lam * self.nuclear
 
     def spectral_bound(self, outside: float) -> float:
         """‖R‖₂ is at most the norm of the matrix of its blocks' norms."""
@@ -38,7 +41,7 @@ class Certificate:
         """The duality gap over the objective. The dual point is R, scaled to a norm of lam."""
         shrink = min(1.0, lam / (self.spectral_bound(outside) or lam))
         gap = (1 - shrink) ** 2 * self.misfit / 2 + lam * self.nuclear - shrink * self.alignment
-        return max(gap, 0.0) / (self.misfit / 2 + lam * self.nuclear)
+        return max(gap, 0.0) / self.objective(lam)
 
 
 def _norm(block: Array) -> float:

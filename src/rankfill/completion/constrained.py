@@ -18,15 +18,16 @@ def descend_constrained(solver: Solver, tau: float, rank: int, tol: float) -> It
     while True:
         for iterate in descend_certified(solver, lam, rank, accuracy):
             nuclear = float(solver.triplets().s.sum())
-            met = abs(nuclear - tau) <= tol * tau or (nuclear < tau and iterate.residual <= tol)
+            slack = nuclear < tau and iterate.residual <= tol
+            met = abs(nuclear - tau) <= tol * tau and accuracy <= tol
             # Every model that leaves here is feasible.
             shrink = tau / max(nuclear, tau)
             yield replace(
                 iterate,
                 model=replace(iterate.model, left=iterate.model.left * shrink),
-                converged=iterate.converged and met and accuracy <= tol,
+                converged=slack or (iterate.converged and met),
                 objective=solver.misfit / 2 * unit * unit,
-                settings={**iterate.settings, "tau": tau * unit},
+                settings={**iterate.settings, "tau": float(tau * unit)},
             )
             if iterate.converged:
                 break

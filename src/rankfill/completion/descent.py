@@ -2,24 +2,33 @@
 
 import math
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, islice
 from typing import TypeAlias
 
 from rankfill.completion.alternating import Alternating
 from rankfill.completion.certificate import Certificate, outside_norm
 from rankfill.completion.classic import Classic
 from rankfill.completion.method import Iterate
+from rankfill.linalg.subspace import subspace_steps
 
 Solver: TypeAlias = Alternating | Classic
+_SWEEPS_PER_STAGE = 60
 
 
-def snapshot(solver: Solver, lam: float, converged: bool, gap: float | None = None) -> Iterate:
-    problem, unit = solver.problem, solver.problem.setting_unit
+def snapshot(
+    solver: Solver,
+    lam: float,
+    converged: bool,
+    gap: float | None = None,
+    solved_at: float | None = None,
+) -> Iterate:
+    problem, unit, data_term = solver.problem, solver.problem.setting_unit, solver.misfit / 2
+    objective = data_term + (solver.objective - data_term) * (lam / solved_at if solved_at else 1)
     return Iterate(
         solver.model(),
         solver.misfit**0.5 / problem.norm,
         converged,
-        objective=solver.objective * unit * unit,
+        objective=objective * unit * unit,
         settings={"lam": lam * unit},
         gap=gap,
     )
@@ -34,10 +43,11 @@ def _sweeps(solver: Solver, lam: float, most_rank: int, first_stride: int) -> It
             stride = max(first_stride, rank) if sweep < 6 else max(8, rank // 4)
             solver.review(lam, most_rank, stride)
             growing = solver.rank > rank + stride // 2 and solver.rank < most_rank
-            review_at = sweep + (1 if growing else max(4, sweep // 2))
+            review_at = sweep + (1 if growing else min(max(4, sweep // 2), 16))
         before = solver.objective
         solver.sweep(lam)
-        yield abs(before - solver.objective) / (solver.objective or 1.0)
+        noise = solver.problem.rounding * solver.problem.norm * solver.misfit**0.5
+        yield max(abs(before - solver.objective) - noise, 0) / (solver.objective or 1.0)
 
 
 def _is_exact(solver: Solver) -> bool:
@@ -50,13 +60,37 @@ def descend(
     """Converges when two sweeps running change the objective by less than `tol` of itself."""
     previous = math.inf
     for change in _sweeps(solver, lam, most_rank, first_stride):
-        yield snapshot(solver, lam, max(previous, change) < tol or _is_exact(solver))
+        yield snapshot(solver, lam, max(previous, change) <= tol or _is_exact(solver))
         previous = change
+
+
+def approach(solver: Solver, lam: float, most_rank: int, certified: bool) -> Iterator[Iterate]:
+    """Come down to a small `lam` through larger ones.
+
+    Started cold, the factors would fit every entry with needless rank, and shed it only at a rate
+    proportional to lam.
+    """
+    residual = solver.residual()
+    start = residual.random(solver.problem.rng, residual.shape[1], min(4, *residual.shape))
+    stage = first = float(subspace_steps(residual, start, 2).s[0]) / 16
+    while stage > max(2 * lam, first * solver.problem.rounding**0.5):
+        iterates = (
+            descend_certified(solver, stage, most_rank, 1e-2)
+            if certified
+            else descend(solver, stage, most_rank, 0.02, most_rank)
+        )
+        for iterate in islice(iterates, _SWEEPS_PER_STAGE):
+            yield snapshot(solver, lam, False, solved_at=stage)
+            if iterate.converged:
+                break
+        stage /= 4
 
 
 def descend_certified(solver: Solver, lam: float, most_rank: int, tol: float) -> Iterator[Iterate]:
     """Converges when the duality gap is under `tol`, or would be but for the cap on the rank."""
     problem = solver.problem
+    # The residual's norm is to match lam, and has rounding errors of its own.
+    tol = max(tol, 10 * problem.rounding * problem.norm / lam)
     # The gap is of first order in the error, and the objective's change of second order.
     floor, check_at = 10 * problem.rounding, 0
     threshold = max(tol**2, floor)
@@ -64,18 +98,19 @@ def descend_certified(solver: Solver, lam: float, most_rank: int, tol: float) ->
         if change > threshold or sweep < check_at:
             yield snapshot(solver, lam, False)
             continue
-        solver.review(lam, solver.rank, 0)
+        check_at = sweep + max(3, sweep // 10)
+        if Certificate.of(solver.triplets(), solver.residual()).gap(lam, 0.0) > tol:
+            yield snapshot(solver, lam, False)
+            continue
+        solver.review(
+            lam, solver.rank, 0
+        )  # a fading triplet would pass, but is no part of the answer
         triplets, residual = solver.triplets(), solver.residual()
-        certificate, gap = Certificate.of(residual, triplets), None
-        converged, check_at = False, sweep + max(3, sweep // 10)
-        if certificate.gap(lam, 0.0) <= tol:
-            outside, leading = outside_norm(residual, triplets, lam, tol / 4, problem.rng)
-            gap = certificate.gap(lam, outside)
-            capped = solver.rank >= most_rank
-            converged = (certificate.gap(lam, min(outside, lam)) if capped else gap) <= tol
-            missing = leading.shrink(lam)
-            if len(missing.s) and not (converged or capped):
-                yield snapshot(solver, lam, False, gap)
-                solver.add(missing, residual)
-                continue
+        certificate = Certificate.of(triplets, residual)
+        outside, leading = outside_norm(residual, triplets, lam, tol / 4, problem.rng)
+        solver.misfit, solver.objective = certificate.misfit, certificate.objective(lam)
+        gap, capped = certificate.gap(lam, outside), solver.rank >= most_rank
+        converged = (certificate.gap(lam, min(outside, lam)) if capped else gap) <= tol
         yield snapshot(solver, lam, converged, gap)
+        if len((missing := leading.shrink(lam)).s) and not capped:
+            solver.add(missing, residual)

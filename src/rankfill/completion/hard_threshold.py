@@ -17,6 +17,9 @@ _PACE_WINDOW = 5
 
 
 class HardThreshold:
+    triplets: Triplets
+    residual: Observed
+
     def __init__(
         self,
         problem: Problem,

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import ClassVar
 
 from rankfill.completion.alternating import Alternating
 from rankfill.completion.classic import Classic
 from rankfill.completion.constrained import descend_constrained
-from rankfill.completion.descent import Solver, descend, descend_certified
+from rankfill.completion.descent import Solver, approach, descend, descend_certified
 from rankfill.completion.method import Iterate, Method
 from rankfill.completion.penalty_search import search_penalty
 from rankfill.completion.problem import Problem
@@ -55,7 +56,9 @@ class SoftImpute(Method):
         rank, unit = self.rank or min(problem.data.shape), problem.setting_unit
         lam, start, heldout_rmse = (self.lam or 0) / unit, problem.start().first(rank), None
         if self.searches():
-            lam, _, start, heldout_rmse = yield from search_penalty(problem, rank)
+            lam, _, found, heldout_rmse = yield from search_penalty(problem, rank)
+            # A tiny penalty would be too weak to mend what the search left unfinished.
+            start = problem.start(found).first(rank if lam > 1e-3 * problem.norm else 0)
         solver: Solver = (
             Alternating(problem, start)
             if self.svd == "auto"
@@ -67,6 +70,8 @@ class SoftImpute(Method):
         else:
             # Without a penalty there is no dual to certify with.
             iterates = (descend_certified if lam else descend)(solver, lam, rank, tol)
+            if self.svd == "auto" and not len(start.s):
+                iterates = chain(approach(solver, lam, rank, certified=True), iterates)
         for iterate in iterates:
             yield replace(iterate, heldout_rmse=heldout_rmse)
 

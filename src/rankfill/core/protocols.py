@@ -102,13 +102,14 @@ class Observed(Operator):
         start: Array,
         *,
         steps: int,
+        excess: float = 0.0,
         shift: Array | None = None,
         weights: Self | None = None,
-    ) -> tuple[Array, float]:
+    ) -> tuple[Array, float, float]:
         """One ridge regression a row, by `steps` conjugate-gradient steps from `start`.
 
-        Row i minimises Σⱼ wᵢⱼ (valueᵢⱼ − shiftⱼ − x·rightⱼ)² + Σₖ priorₖ xₖ². Returns the
-        solutions and the sum of that expression over all rows.
+        Row i minimises Σⱼ wᵢⱼ (valueᵢⱼ − shiftⱼ − x·rightⱼ)² + Σₖ priorₖ xₖ², and is carried
+        further by `excess` of its move. Returns the solutions, and both sums over all rows.
         """
 
     def norm(self) -> float:

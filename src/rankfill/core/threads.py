@@ -10,7 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -28,43 +28,34 @@ _thread_count: ContextVar[int] = ContextVar("thread_count", default=1)
 @cache
 def _blas(scipy_is_loaded: bool) -> Any:
     """The BLAS libraries in this process. SciPy brings its own, so look again once it is in."""
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController().select(user_api="blas")
 
 
 class _Shared:
-    """The pool, and the BLAS thread counts that the last call to leave must put back."""
-
     def __init__(self) -> None:
         self.pool = ThreadPoolExecutor(max_workers=256, thread_name_prefix="rankfill")
-        self.lock = threading.Lock()
-        self.calls = 0
-        self.original: dict[str, tuple[Any, int]] = {}
-
-    def set_blas(self, count: int) -> None:
-        with self.lock:
-            for library in _blas("scipy.linalg" in sys.modules):
-                self.original.setdefault(library.filepath, (library, library.num_threads))
-                library.set_num_threads(count)
-
-    def count_call(self, change: int) -> None:
-        with self.lock:
-            self.calls += change
-            while self.calls == 0 and self.original:
-                library, count = self.original.popitem()[1]
-                library.set_num_threads(count)
+        self.blas_owner = threading.RLock()
 
 
 _shared = _Shared()
 
 
-def _reset_after_fork() -> None:
-    global _shared
-    inherited, _shared = _shared, _Shared()
-    _shared.original = inherited.original
+@contextmanager
+def _blas_on(count: int) -> Iterator[None]:
+    """The count is the whole process's, so one Python thread at a time sets and restores it."""
+    owner = _shared.blas_owner
+    if not owner.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas("scipy.linalg" in sys.modules).limit(limits=count):
+            yield
+    finally:
+        owner.release()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_reset_after_fork)
+    os.register_at_fork(after_in_child=lambda: _Shared.__init__(_shared))
 
 
 def _default_count() -> int:
@@ -77,27 +68,17 @@ def _default_count() -> int:
 @contextmanager
 def using(count: int | None = None) -> Iterator[None]:
     """Run the body on `count` threads. None keeps an enclosing choice, or takes every core."""
-    shared = _shared
     token = _thread_count.set(count or _thread_count.get(0) or _default_count())
-    shared.count_call(+1)
     try:
-        shared.set_blas(1)
-        yield
+        with _blas_on(1):
+            yield
     finally:
         _thread_count.reset(token)
-        shared.count_call(-1)
 
 
-@contextmanager
-def lent_to_blas(work: float) -> Iterator[None]:
+def lent_to_blas(work: float) -> AbstractContextManager[None]:
     """Let BLAS use our threads for one LAPACK call, if it is long enough to repay their spin."""
-    with using():
-        try:
-            if work > 2e8:
-                _shared.set_blas(_thread_count.get())
-            yield
-        finally:
-            _shared.set_blas(1)
+    return _blas_on(_thread_count.get() if work > 2e8 else 1)
 
 
 def parts_for(work: float) -> int:
@@ -114,4 +95,6 @@ def run(task: Callable[[int], T], parts: int) -> list[T]:
 def over_range(task: Callable[[slice], T], length: int, work: float) -> list[T]:
     """Call `task` on equal slices of range(length), side by side."""
     parts = min(parts_for(work), max(length, 1))
-    return run(lambda part: task(slice(length * part // parts, length * (part + 1) // parts)), parts)
+    return run(
+        lambda part: task(slice(length * part // parts, length * (part + 1) // parts)), parts
+    )

@@ -12,7 +12,7 @@ from rankfill.core.factors import Triplets
 from rankfill.core.limits import check_fits
 from rankfill.core.protocols import Operator
 from rankfill.linalg.lanczos_svd import lanczos_svd
-from rankfill.linalg.subspace import subspace_steps
+from rankfill.linalg.subspace import subspace_step, subspace_steps
 
 ENGINE_NAMES = ("auto", "subspace", "lanczos", "randomized", "arpack", "gesvd", "gesdd")
 
@@ -112,10 +112,12 @@ class Lanczos(Engine):
 
 
 class Subspace(Engine):
-    """One subspace step a call, from the last call's vectors and a few spare ones."""
+    """As a rule one subspace step a call, from the last call's vectors and a few spare ones."""
 
     SPARE = 4
-    STEPS_WHEN_NEW = 3
+    MOST_STEPS = 6
+    # The change of a singular value, over σ₁, that ends the steps.
+    CALM = 0.01
 
     def __init__(self, rng: np.random.Generator) -> None:
         super().__init__(rng)
@@ -128,7 +130,13 @@ class Subspace(Engine):
         fresh = width - start.shape[1]
         if fresh:
             start = np.hstack([start, operator.random(self.rng, len(start), fresh)])
-        self.last = subspace_steps(operator, start, self.STEPS_WHEN_NEW if fresh else 1)
+        # A matrix that has changed much, or new columns, need more than the one step.
+        for step in range(self.MOST_STEPS):
+            before, self.last = self.last, subspace_step(operator, start)
+            start, new, compared = self.last.v, self.last.s[:count], step >= bool(fresh)
+            if before and compared and np.abs(before.s[:count] - new).max() <= self.CALM * new[0]:
+                break
+        assert self.last is not None
         return self.last
 
     def above(self, operator: Operator, threshold: float, count: int, increment: int) -> Triplets:

@@ -74,7 +74,9 @@ class _Krylov:
         first = self.random(length, block)
         if start is not None:
             # Some noise stays, or a start on the wrong eigenvectors would never leave them.
-            first = product(start, self.random(start.shape[1], block)) + first * (1e-3 / length**0.5)
+            first = product(start, self.random(start.shape[1], block)) + first * (
+                1e-3 / length**0.5
+            )
         self.next = orthonormalise(first, self.random).basis
         self.size = self.coupled_from = 0
 

@@ -48,7 +48,9 @@ def lanczos_svd(
     """
     if operator.shape[0] < operator.shape[1]:
         swapped = None if start is None else start.swap()
-        flipped = lanczos_svd(Adjoint(operator), count, tol, rng, max_steps=max_steps, start=swapped)
+        flipped = lanczos_svd(
+            Adjoint(operator), count, tol, rng, max_steps=max_steps, start=swapped
+        )
         return flipped._replace(triplets=flipped.triplets.swap())
 
     rounding, random = float(np.finfo(operator.dtype).eps), partial(operator.random, rng)
@@ -75,7 +77,7 @@ def _largest_first(values: Array) -> Array:
 
 
 def _allowed(squares: Array, tol: float, reach: float, noise: float) -> Array:
-    """‖AᴴAv − σ²v‖ is σ times the triplet's residual. Values out of reach wait for a later stage."""
+    """‖AᴴAv − σ²v‖ is σ times the triplet's residual. Values out of reach wait for their stage."""
     values = np.sqrt(np.maximum(squares, 0))
     allowed = values[0] * np.maximum(0.5 * tol * values, noise)
     return np.where(values >= reach * values[0], allowed, np.inf)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import scipy.linalg  # noqa: F401  Numba would load it in mid-call, after BLAS has been limited.
 from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -37,7 +38,7 @@ def kernel(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """A part of a kernel. Compiled on its own, it would be optimised a second time in its caller."""
+    """A part of a kernel. Compiled on its own, it would be optimised again in its caller."""
     return numba.njit(inline="always", **_OPTIONS)(function)
 
 

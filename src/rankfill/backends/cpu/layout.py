@@ -23,9 +23,9 @@ class Layout:
 
     def __init__(self, shape: tuple[int, int], starts: Array, columns: Array) -> None:
         self.shape = shape
-        self.starts = np.require(starts, np.int64, "CW")
+        self.starts = np.require(starts, np.int64, ["C", "W"])
         unsigned = columns.view(np.uint32) if columns.dtype == np.int32 else columns
-        self.columns = np.require(unsigned, np.uint32, "CW")
+        self.columns = np.require(unsigned, np.uint32, ["C", "W"])
         self.count = len(columns)
         self._bounds = {1: [0, shape[0]]}
 
@@ -53,7 +53,9 @@ class Layout:
         parts = threads.parts_for(self.count * work_per_entry)
         if parts not in self._bounds:
             work = self.starts + _ROW_COST * np.arange(len(self.starts))
-            self._bounds[parts] = np.searchsorted(work, np.linspace(0, work[-1], parts + 1)).tolist()
+            self._bounds[parts] = np.searchsorted(
+                work, np.linspace(0, work[-1], parts + 1)
+            ).tolist()
         bounds = self._bounds[parts]
         return threads.run(lambda part: task(bounds[part], bounds[part + 1]), parts)
 

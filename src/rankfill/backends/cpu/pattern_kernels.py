@@ -1,5 +1,7 @@
 """Kernels that sort, split and survey the entries."""
 
+from typing import Any
+
 import numpy as np
 
 from rankfill.backends.cpu.compiler import kernel
@@ -65,7 +67,7 @@ def link_blocks(starts: Array, columns: Array, roots: Array) -> None:
     for row in range(len(starts) - 1):
         joined = -1
         for position in range(starts[row], starts[row + 1]):
-            root = np.int64(columns[position])
+            root: Any = np.int64(columns[position])
             while roots[root] != root:
                 roots[root] = roots[roots[root]]
                 root = roots[root]

@@ -50,20 +50,21 @@ def conjugate_gradients(
     prior: Array,
     mean_squares: Array,
     steps: int,
+    excess: float,
     rounding: float,
     solutions: Array,
     vectors: Array,
     per_entry: Array,
-) -> float:
-    """Improve `solutions` in place and return the total loss. See `Observed.solve_rows`.
+) -> tuple[float, float]:
+    """Improve `solutions` in place. See `Observed.solve_rows`.
 
     `weights` and `shift` may be empty. `vectors` is scratch of four rows like a solution, and
     `per_entry` of two rows as long as the longest sparse row, filled with ones.
     """
     residual, direction, response, inverse = vectors[0], vectors[1], vectors[2], vectors[3]
     real, width = values.dtype.type, len(prior)
-    negligible, tiny = real(rounding * rounding), real(1e-30)
-    total = 0.0
+    negligible, tiny, stretch = real(rounding * rounding), real(1e-30), real(1 + excess)
+    total = penalty = 0.0
     for row in range(first, last):
         entries = slice(starts[row], starts[row + 1])
         named, targets, point = columns[entries], values[entries], solutions[row]
@@ -80,17 +81,19 @@ def conjugate_gradients(
             direction[k], residual[k] = point[k], 0
 
         # Pass 0 finds the loss and the residual at `point`. Each later one is a step.
-        loss, size = 0.0, real(0)
+        loss, fall, size = 0.0, 0.0, real(0)
         for step in range(steps + 1):
             more = step < steps
-            quadratic = _descent(named, right, prior, direction, errors, row_weights, more, response)
+            quadratic = _descent(
+                named, right, prior, direction, errors, row_weights, more, response
+            )
             if step and not quadratic > 0:
                 break
             length = real(size / quadratic if step else 0)
-            loss = loss - length * size if step else quadratic
+            loss, fall = loss if step else quadratic, fall + length * size
             previous, size, taken = size, real(0), length if step else real(1)
             for k in range(width):
-                point[k] += length * direction[k]
+                point[k] += stretch * length * direction[k]
                 residual[k] += taken * response[k]
                 size += inverse[k] * residual[k] * residual[k]
             if not more or size <= negligible * abs(loss):
@@ -100,5 +103,10 @@ def conjugate_gradients(
                 direction[k] = inverse[k] * residual[k] + carry * direction[k]
             for position in range(count):
                 errors[position] = 0
-        total += loss
-    return total
+        # The loss is a parabola along the whole move, with its lowest point at excess = 0.
+        total += loss - (1 - excess * excess) * fall
+        row_penalty = real(0)
+        for k in range(width):
+            row_penalty += prior[k] * point[k] * point[k]
+        penalty += row_penalty
+    return max(total - penalty, 0.0), penalty

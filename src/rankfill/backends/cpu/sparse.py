@@ -1,7 +1,7 @@
 """Values on a `Layout`: the CPU's implementation of `Observed`."""
 
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -176,30 +176,32 @@ class SparseMatrix(Observed):
         start: Array,
         *,
         steps: int,
+        excess: float = 0.0,
         shift: Array | None = None,
         weights: Self | None = None,
-    ) -> tuple[Array, float]:
+    ) -> tuple[Array, float, float]:
         rank, nothing = right.shape[1], self.values[:0]
         width = padded_width(rank, self.dtype.itemsize)
         right, solutions = pack(right, self.dtype), pack(start, self.dtype)
         shares = (self.layout.col_counts / max(self.count, 1)).astype(self.dtype)
         fixed = (
             nothing if weights is None else weights.values,
-            nothing if shift is None else np.require(shift, self.dtype, "CW"),
+            nothing if shift is None else np.require(shift, self.dtype, ["C", "W"]),
             right,
             pack(prior[None], self.dtype)[0],
             np.einsum("i,ij,ij->j", shares, right, right),
             steps,
+            float(excess),
             float(np.finfo(self.dtype).eps),
             solutions,
         )
 
-        def task(first: int, last: int) -> float:
+        def task(first: int, last: int) -> tuple[float, float]:
             vectors = pack(np.zeros((4, width)), self.dtype)
             per_entry = np.ones((2, self.layout.longest_row), self.dtype)
-            return solve_kernels.conjugate_gradients(
-                *self._csr, first, last, *fixed, vectors, per_entry
-            )
+            arguments: tuple[Any, ...] = (*self._csr, first, last, *fixed, vectors, per_entry)
+            return solve_kernels.conjugate_gradients(*arguments)
 
         losses = self.layout.over_rows(task, 2 * (width + _ENTRY_COST) * (steps + 1))
-        return solutions[:, :rank], sum(losses)
+        misfit, penalty = map(sum, zip(*losses, strict=True))
+        return solutions[:, :rank], misfit, penalty

@@ -1,0 +1,3 @@
+from rankfill.cli.main import main
+
+main()

@@ -1,0 +1,44 @@
+"""The `rankfill` command. Commands import the numerics only when they run."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from rankfill import __version__
+from rankfill.cli.complete import complete
+from rankfill.core.errors import InputError
+
+BAD_INPUT = 2
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command(no_args_is_help=True)(complete)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"rankfill {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Fill in missing matrix entries."""
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except MemoryError:
+        print(
+            "error: out of memory. Lower the rank, or use a smaller part of the data.",
+            file=sys.stderr,
+        )
+        sys.exit(1)

@@ -1,0 +1,40 @@
+"""Outputs that appear whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from rankfill.core.errors import InputError
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
+    """Before the work starts, refuse what could not be written, or would replace other data."""
+    taken = list(inputs)
+    for path in filter(None, outputs):
+        for other in taken:
+            both_exist = path.exists() and other.exists()
+            if path.resolve() == other.resolve() or (both_exist and path.samefile(other)):
+                raise InputError(f"Writing {path} would replace {other}. Choose another name.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a plain file. Name a file to write.")
+        folder = path.resolve().parent
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise InputError(f"Cannot write {path}: {folder} is missing or read-only.")
+        taken.append(path)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
+    try:
+        with draft.open("xb") as file:
+            yield file
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from helpers import error, estimate, low_rank, ratings
+from numpy.testing import assert_allclose
+from sklearn import datasets
+
+import rankfill as rf
+
+
+def hide(table, share=0.2):
+    return np.where(np.random.default_rng(0).random(table.shape) < share, np.nan, table)
+
+
+@pytest.mark.parametrize("name", ["wine", "breast_cancer", "diabetes", "iris"])
+def test_beats_column_means_on_real_tables(name):
+    table = getattr(datasets, f"load_{name}")().data
+    data, spread = hide(table), table.std(axis=0)
+    means = np.where(np.isnan(data), np.nanmean(data, axis=0), data)
+    ours, theirs = (np.linalg.norm((f - table) / spread) for f in (rf.complete(data).fill(), means))
+    assert ours < 0.87 * theirs
+
+
+def test_metres_or_millimetres():
+    data = hide(datasets.load_wine().data)
+    units = np.where(np.arange(13) % 2, 1000, 1e-3)
+    assert_allclose(rf.complete(data * units).fill(), rf.complete(data).fill() * units, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("shape", "rank"), [((60, 50), 3), ((300, 20), 2), ((400, 400), 40)])
+def test_recovers_exact_low_rank(shape, rank):
+    truth, data = low_rank(shape, rank, share=0.7)
+    fit = rf.complete(data)
+    assert error(fit.fill(), truth) < 1e-5
+    assert fit.rank <= rank + 1  # centring may take one
+
+
+def test_nears_the_error_of_knowing_the_rank():
+    truth, data = low_rank((200, 150), 5, 0.3, noise=0.5)
+    told = rf.complete(data, "niht", rank=5)
+    assert error(estimate(rf.complete(data)), truth) < 1.2 * error(estimate(told), truth)
+
+
+def test_ratings_stay_on_their_scale():
+    fit = rf.complete(ratings()[0])
+    assert fit.bounds == (1, 5) == (fit.fill().min(), fit.fill().max())
+    assert "rating scale" in repr(fit)
+
+
+def test_pure_noise_gets_about_the_mean():
+    data = hide(np.random.default_rng(1).normal(size=(200, 30)))
+    assert rf.complete(data).fill()[np.isnan(data)].std() < 0.25
+
+
+@pytest.mark.filterwarnings("ignore::rankfill.DataWarning")
+@pytest.mark.parametrize("shape", [(1, 1), (1, 6), (6, 1), (2, 2), (5, 3), (3, 40)])
+@pytest.mark.parametrize("seed", range(3))
+def test_tiny_tables(shape, seed):
+    _, data = low_rank(shape, 1, 0.8, 0.1, seed)
+    data[0, 0] = 1
+    assert np.abs(rf.complete(data).fill()).max() <= 5 * np.nanmax(np.abs(data))
