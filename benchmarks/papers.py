@@ -34,7 +34,7 @@ def _svt_problem(size, rank, oversampling, seed):
 def _svt_run(size, rank, oversampling, seed):
     matrix, left, right = _svt_problem(size, rank, oversampling, seed)
     fit = rf.complete(matrix, rf.SVT(tau=5 * size))
-    return fit.n_iter, relative_error(fit.u, fit.s, fit.vt, left, right), fit.seconds
+    return fit.n_iter, relative_error(fit.u, fit.s, fit.vt, left, right), fit.seconds, fit.rank
 
 
 def _svt_peak_memory(*problem):
@@ -46,12 +46,18 @@ def svt_table():
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
         peak = fresh.submit(_svt_peak_memory, *SVT_TABLE[-1][:3]).result()
     table = Table(
-        "SVT: the paper's table, means of five",
-        *("n", "rank", "its iterations", "ours", "its error", "ours", "seconds"),
+        "SVT: the paper's table, means over those of five runs that end at the true rank",
+        *("n", "rank", "its iterations", "ours", "its error", "ours", "seconds", "runs left out"),
     )
     for *problem, iterations, error in SVT_TABLE:
-        ours = np.mean([_svt_run(*problem, seed) for seed in range(5)], axis=0).tolist()
-        table.row(*problem[:2], iterations, ours[0], f"{error:.2e}", f"{ours[1]:.2e}", ours[2])
+        runs = np.array([_svt_run(*problem, seed) for seed in range(5)])
+        # On some patterns tau = 5n is too small, and SVT's own limit has a rank too many.
+        odd = runs[:, 3] != problem[1]
+        ours = runs[~odd].mean(axis=0).tolist()
+        others = "; ".join(f"{run[0]:.0f} iterations, {run[1]:.1e}" for run in runs[odd])
+        table.row(
+            *(*problem[:2], iterations, ours[0], f"{error:.2e}", f"{ours[1]:.2e}", ours[2], others)
+        )
     print(f"\nPeak memory of a process that generates and solves the last row: {peak:.0f} MB")
 
 
@@ -71,7 +77,7 @@ def svt_speed():
     table.mean()
 
 
-def niht_table(trials=3):
+def niht_table(trials=2):
     table = Table(
         f"NIHT: the paper's largest recovered ranks, {trials} trials each",
         *("p", "n", "rank", "recovered", "worst error", "iterations", "seconds"),
@@ -93,14 +99,13 @@ def niht_table(trials=3):
 
 def dense_speed():
     table = Table(
-        "SVT and NIHT beside their plain dense forms, half observed",
+        "SVT and NIHT beside their plain dense forms, half observed, with the same stops",
         *("case", "its residual", "ours", "plain (s)", "ours (s)", "ratio"),
     )
 
     def compare(case, data, run_plain, method, tol, max_iter):
         residual, theirs = timed(partial(run_plain, tol=tol, max_iter=max_iter))
-        # As far as the plain form got, however many iterations that takes us.
-        fit, ours = timed(partial(rf.complete, data, method, tol=max(tol, residual)))
+        fit, ours = timed(partial(rf.complete, data, method, tol=tol, max_iter=max_iter))
         table.row(case, residual, fit.residual, *table.ratio(theirs, ours))
 
     matrix = gaussian_low_rank(1000, 50, 500_000, seed=7)[0]

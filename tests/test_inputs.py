@@ -58,7 +58,7 @@ def test_pandas_keeps_labels_and_other_columns():
     frame = pd.DataFrame(DATA, [f"r{k}" for k in range(30)], NAMES)
     frame.insert(3, "note", ["x", None] * 15)
     frame["count"], frame["when"] = np.arange(30) + 2**60, pd.Timestamp("2020-01-01")
-    before, fit = frame.copy(), rf.complete(frame)
+    before, fit = frame.copy(), solve(frame, scale=True)
     filled = fit.fill()
     pd.testing.assert_frame_equal(frame, before)
     pd.testing.assert_frame_equal(filled.where(frame.notna()), before)

@@ -1,6 +1,7 @@
 """Singular value thresholding (Cai, Candès and Shen, 2010)."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
@@ -14,8 +15,9 @@ from rankfill.linalg.engines import Engine, Randomized, check_engine, make_engin
 
 # Any step below 2 converges.
 _SAFE_STEP = 1.2
-_BACK_OFF = 0.6
-_MOST_STRIKES = 3
+# A stable run may swing once or twice, while its rank leaps.
+_MOST_SWINGS = 3
+_LEAP = 5.0
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class SVT(Method):
     """Repeat X = shrink(Y, tau), Y += delta · P(M − X) until the residual is under `tol` (1e-4).
 
     tau: the threshold. By default five times an estimate of the full matrix's σ₁.
-    delta: the step, used as given. By default 1.2/p, shortened whenever it overshoots.
+    delta: the step, used as given. By default 1.2/p, and adaptive once that overshoots.
     quick_start: skip the first iterations, in which X would be zero.
     increment: how many more triplets a partial SVD asks for until one is under `tau`.
     noise: the standard deviation of the noise; stop once the residual is no larger.
@@ -62,7 +64,7 @@ class SVT(Method):
 
         dual = observed.times(delta * math.ceil(tau / (delta * top)) * self.quick_start)
         previous, previous_size = observed.times(1.0), problem.norm
-        spare, rank, strikes = None, 0, 0
+        spare, rank, control = None, 0, None if self.delta else _StepControl(delta)
         while True:
             left, right = self._shrink(engine, dual, tau, rank).factors()
             residual, rank = observed.residual(left, right, out=spare), left.shape[1]
@@ -71,13 +73,15 @@ class SVT(Method):
             model = problem.model(left, right)
             yield Iterate(model, size / problem.norm, size <= goal, settings=settings)
 
-            if self.delta is None and delta > _SAFE_STEP:
-                strikes += _strikes(residual, size, previous, previous_size)
-            if strikes >= _MOST_STRIKES:
-                shorter = max(_BACK_OFF * delta, _SAFE_STEP)
-                dual, delta = dual.add(previous, shorter - delta, out=dual), shorter
-                spare, strikes = residual, 0
+            shorter = control.judge(residual, size, previous, previous_size) if control else None
+            if shorter is not None:
+                dual, delta, spare = (
+                    dual.add(previous, shorter - delta, out=dual),
+                    shorter,
+                    residual,
+                )
             else:
+                delta = control.step if control else delta
                 dual = dual.add(residual, delta, out=dual)
                 spare, previous, previous_size = previous, residual, size
 
@@ -87,11 +91,30 @@ class SVT(Method):
         return engine.above(dual, tau, last_rank + 1, self.increment).shrink(tau)
 
 
-def _strikes(residual: Observed, size: float, previous: Observed, previous_size: float) -> int:
-    """The residual is the dual's gradient. Too long a step lengthens it, or swings it round.
+class _StepControl:
+    """Keeps the usual step until it proves unstable, and then follows the local curvature.
 
-    A stable run may swing once or twice, while its rank leaps.
+    The residual is the dual's gradient. Too long a step lengthens it, or swings it round.
     """
-    if size > 1.5 * previous_size:
-        return _MOST_STRIKES
-    return size > 0.98 * previous_size and residual.dot(previous) < -0.5 * previous_size**2
+
+    def __init__(self, usual: float) -> None:
+        self.step = self.usual = usual
+        self.swings = 0
+        self.sizes: deque[float] = deque(maxlen=10)
+
+    def judge(
+        self, residual: Observed, size: float, previous: Observed, previous_size: float
+    ) -> float | None:
+        """A shorter step to take in place of the last one, or None to go on with `step`."""
+        self.sizes.append(previous_size)
+        if self.swings < _MOST_SWINGS and size < 0.98 * previous_size:
+            return None
+        overlap, leapt = residual.dot(previous), size > _LEAP * min(self.sizes)
+        self.swings += _MOST_SWINGS if leapt else overlap < -0.5 * previous_size**2
+        if self.swings < _MOST_SWINGS:
+            return None
+        # The step of Barzilai and Borwein, from the change of the gradient.
+        slope, change = previous_size**2 - overlap, previous_size**2 - 2 * overlap + size**2
+        taken, factor = self.step, slope / change if slope > 0 and change > 0 else 2.0
+        self.step = min(max(taken * factor, _SAFE_STEP), self.usual)
+        return self.step if leapt and self.step < 0.7 * taken else None

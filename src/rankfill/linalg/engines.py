@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from rankfill.core import threads
+from rankfill.core.dense import inner, product
 from rankfill.core.errors import check_choice, check_count
 from rankfill.core.factors import Triplets
 from rankfill.core.limits import check_fits
@@ -115,17 +116,24 @@ class Subspace(Engine):
     """As a rule one subspace step a call, from the last call's vectors and a few spare ones."""
 
     SPARE = 4
+    AHEAD = 8
     MOST_STEPS = 6
+    # From this share of the shorter side, an exact SVD costs no more than a step.
+    WIDE = 0.45
     # The change of a singular value, over σ₁, that ends the steps.
     CALM = 0.01
 
     def __init__(self, rng: np.random.Generator) -> None:
         super().__init__(rng)
         self.last: Triplets | None = None
+        self.count, self.growth = 1, 0.0
 
     def top(self, operator: Operator, count: int) -> Triplets:
         # Kernels take columns eight at a time, so the rest of the eight come free.
         width = min(-(-(count + self.SPARE) // 8) * 8, *operator.shape)
+        if width >= self.WIDE * min(operator.shape):
+            self.last = _by_gram(operator, count, width + width // 4)
+            return self.last or Lapack(self.rng, "gesdd").top(operator, count)
         start = (self.last or Triplets.none(operator)).v[:, :width]
         fresh = width - start.shape[1]
         if fresh:
@@ -140,7 +148,29 @@ class Subspace(Engine):
         return self.last
 
     def above(self, operator: Operator, threshold: float, count: int, increment: int) -> Triplets:
-        return super().above(operator, threshold, count, max(increment, count // 4))
+        # While values keep crossing the threshold, follow those that will cross it next.
+        # A leap is a cluster that has crossed whole, and says nothing of what follows.
+        rise = count - self.count if 0 < count - self.count < 10 else 0
+        self.growth, self.count = 0.7 * self.growth + 0.3 * rise, count
+        ahead = int(self.AHEAD * self.growth)
+        return super().above(operator, threshold, count + ahead, max(increment, count // 4))
+
+
+def _by_gram(operator: Operator, count: int, width: int) -> Triplets | None:
+    """From the eigenvectors of AᴴA, or None if that would blur the first `count` values."""
+    wide, dense = operator.shape[0] < operator.shape[1], operator.to_dense()
+    dense = dense.conj().T if wide else dense
+    gram = inner(dense, dense)
+    with threads.lent_to_blas(len(gram) ** 3):
+        squares, vectors = np.linalg.eigh(gram)
+    squares, v = squares[::-1][:width], vectors[:, ::-1][:, :width].astype(dense.dtype)
+    floor = float(np.finfo(dense.dtype).eps) ** 0.7 * squares[0]
+    # The last of them may only be there to show that it is small.
+    if not squares[max(count - 2, 0)] > floor:
+        return None
+    s = np.sqrt(np.maximum(squares, floor)).astype(np.finfo(dense.dtype).dtype)
+    found = Triplets(product(dense, v / s), s, v)
+    return found.swap() if wide else found
 
 
 def make_engine(choice: str | Randomized, rng: np.random.Generator) -> Engine:
