@@ -29,7 +29,7 @@ wheel: .venv/.ready
 	touch $@
 
 .venv/.peers: .venv/.ready
-	$(BIN)/pip install --quiet cmfrec
+	$(BIN)/pip install --quiet cmfrec scikit-image
 	touch $@
 
 .peers/.r:

@@ -4,12 +4,17 @@ import warnings
 import numpy as np
 
 import rankfill as rf
-from benchmarks import factored, papers, start_up
+from benchmarks import decompositions, factored, papers, start_up
 
 SUITES = {
     "start-up": start_up.start_up,
     "soft-impute": factored.soft_impute,
     "als": factored.als,
+    "svd-sparse": decompositions.svd_sparse,
+    "svd-dense": decompositions.svd_dense,
+    "svd-loose": decompositions.svd_loose,
+    "pca": decompositions.pca,
+    "eigsh": decompositions.eigsh,
     "dense-speed": papers.dense_speed,
     "svt-table": papers.svt_table,
     "svt-speed": papers.svt_speed,

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.spatial import KDTree
 
 from benchmarks.peers import PEERS, run_r
 
@@ -88,3 +89,36 @@ def real_ratings(name):
     rows, cols, values = np.loadtxt(path, delimiter=",", skiprows=1, unpack=True)
     rows, cols = rows.astype(np.int32), cols.astype(np.int32)
     return Ratings(rows, cols, values, (int(rows.max()) + 1, int(cols.max()) + 1))
+
+
+def decaying_dense(shape, seed):
+    """σᵢ = 1/√i, on random singular vectors."""
+    rng, short = np.random.default_rng(seed), min(shape)
+    u, v = (np.linalg.qr(rng.standard_normal((side, short)))[0] for side in shape)
+    return (u / np.sqrt(np.arange(1, short + 1))) @ v.T
+
+
+def photograph():
+    """The Hubble Deep Field, 872 x 1,000, in grey."""
+    from skimage import color, data
+
+    return color.rgb2gray(data.hubble_deep_field())
+
+
+def graph(kind, nodes, seed):
+    """A symmetric adjacency matrix with about 16 neighbours a node."""
+    rng, edges = np.random.default_rng(seed), 8 * nodes
+    if kind == "power law":
+        weights = rng.pareto(2.0, nodes) + 1
+        first, second = rng.choice(nodes, (2, edges), p=weights / weights.sum())
+    elif kind == "communities":  # thirty of them, with a fifth of the edges between
+        first, second = rng.integers(0, nodes, (2, edges))
+        second = np.where(rng.random(edges) < 0.8, (second // 30 * 30 + first % 30) % nodes, second)
+    else:
+        points = rng.random((nodes, 3))
+        first, second = (
+            np.arange(nodes).repeat(14),
+            KDTree(points).query(points, 15)[1][:, 1:].ravel(),
+        )
+    half = sp.csr_array((np.ones(len(first)), (first, second)), (nodes, nodes))
+    return (half + half.T).sign()

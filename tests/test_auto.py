@@ -58,3 +58,16 @@ def test_tiny_tables(shape, seed):
     _, data = low_rank(shape, 1, 0.8, 0.1, seed)
     data[0, 0] = 1
     assert np.abs(rf.complete(data).fill()).max() <= 5 * np.nanmax(np.abs(data))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_column_with_one_entry_does_not_upset_the_search(seed):
+    data = np.column_stack([low_rank((60, 12), 2, 0.8, 0.1)[1] * 1e4 + 1e5, [1e-3] + [np.nan] * 59])
+    fit = rf.complete(data, seed=seed)
+    assert fit.heldout_rmse < 0.5 * fit.baseline_rmse
+
+
+def test_a_flag_beside_scores_is_no_rating_scale():
+    rng = np.random.default_rng(0)
+    table = np.column_stack([rng.integers(1, 11, (200, 6)), rng.integers(0, 2, 200)])
+    assert rf.complete(hide(table)).fill()[:, -1].max() < 1.1

@@ -183,3 +183,17 @@ def test_progress_goes_to_standard_error(capsys):
     printed = capsys.readouterr()
     assert printed.out == ""
     assert "residual" in printed.err
+
+
+def test_validation_cells_that_are_in_the_data_are_not_scored():
+    truth, data = low_rank(noise=1)
+    fit = rf.complete(data, rf.ALS(1), validation=np.where(np.isnan(data), truth, data))
+    assert fit.heldout_rmse == pytest.approx(rmse(fit, np.where(np.isnan(data), truth, np.nan)))
+
+
+@pytest.mark.filterwarnings("ignore::rankfill.RankfillWarning")
+@every_method
+@pytest.mark.parametrize("seed", range(4))
+def test_a_search_whose_training_part_is_flat(method, seed):
+    fit = rf.complete([[1.0, 2.0, np.nan]], method, center="mean", seed=seed)
+    assert fit.fill()[0, 2] == pytest.approx(1.5)

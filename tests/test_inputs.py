@@ -175,3 +175,9 @@ def test_factors_and_offsets_give_the_predictions():
     offsets = np.add.outer(fit.row_offset, fit.col_offset)
     assert_allclose(offsets + (fit.u * fit.s) @ fit.vt, estimate(fit))
     assert_array_equal(fit.filled_mask(), ~SEEN)
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_dates_as_row_ids(zone):
+    frame = pd.DataFrame(DATA, pd.date_range("2024", periods=30, tz=zone), NAMES)
+    assert_allclose(solve(frame).predict(frame.index[:2], "c1"), solve(DATA).predict([0, 1], 1))

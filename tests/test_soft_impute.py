@@ -150,3 +150,12 @@ def test_soft_svd(convert):
     assert_allclose(rf.soft_svd(convert(matrix), 20, rank=2)[1], s[:2])
     with pytest.raises(rf.InputError, match="complete"):
         rf.soft_svd(low_rank()[1], 1)
+
+
+def test_a_slack_bound_under_a_cap_is_least_squares():
+    _, data = low_rank(noise=0.5)
+    fit, free = (
+        rf.complete(data, rf.SoftImpute(tau=1e6), rank=3),
+        rf.complete(data, "niht", rank=3, tol=1e-10),
+    )
+    assert error(estimate(fit), estimate(free)) < 1e-3

@@ -1,4 +1,4 @@
-"""Fill in missing matrix entries. Start with `rankfill.complete`."""
+"""Matrix completion and truncated SVD. Start with `rankfill.complete` or `rankfill.svds`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

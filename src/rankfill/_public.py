@@ -1,9 +1,12 @@
 """The names that `rankfill` exports."""
 
 from rankfill.api.complete import complete
+from rankfill.api.eigs import EigenResult, eigs, eigsh
 from rankfill.api.entries import Entries
 from rankfill.api.fit import Fit
+from rankfill.api.matrices import SparsePlusLowRank
 from rankfill.api.nuclear import lambda_max, soft_impute_path, soft_svd
+from rankfill.api.svds import SVDResult, svds
 from rankfill.completion.als import ALS
 from rankfill.completion.driver import Status, Step
 from rankfill.completion.niht import NIHT, Damping
@@ -20,17 +23,23 @@ __all__ = [
     "ConvergenceWarning",
     "Damping",
     "DataWarning",
+    "EigenResult",
     "Entries",
     "Fit",
     "InputError",
     "Randomized",
     "RankfillWarning",
+    "SVDResult",
     "SoftImpute",
+    "SparsePlusLowRank",
     "Status",
     "Step",
     "complete",
+    "eigs",
+    "eigsh",
     "lambda_max",
     "read",
     "soft_impute_path",
     "soft_svd",
+    "svds",
 ]

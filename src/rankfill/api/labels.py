@@ -81,8 +81,11 @@ class Labels:
         if not labels.size:
             return np.zeros(labels.shape, np.int64)
         flat = labels.ravel()
-        dates = flat.dtype.kind in "mM" or self.ids.dtype.kind in "mM"
-        distinct, codes = Labels.encode(self.noun, flat.astype(self.ids.dtype) if dates else flat)
+        if self.ids.dtype.kind in "mM":
+            flat = flat.astype(self.ids.dtype)
+        elif not isinstance(flat[0], str | int | float | np.number):  # which Arrow would convert
+            flat = np.array([_text(label) for label in flat], dtype=object)
+        distinct, codes = Labels.encode(self.noun, flat)
         assert distinct.ids is not None
         found = np.array([self._positions.get(_text(label), UNSEEN) for label in distinct.ids])
         if (found == _AMBIGUOUS).any():

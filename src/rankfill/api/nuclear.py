@@ -8,24 +8,22 @@ import numpy as np
 from rankfill.api import options
 from rankfill.api.complete import complete
 from rankfill.api.fit import Fit
-from rankfill.api.inputs import is_sparse, read_source
+from rankfill.api.inputs import read_source
+from rankfill.api.svds import svds
 from rankfill.completion.problem import Problem
 from rankfill.core import threads
-from rankfill.core.errors import InputError, check_count, check_positive
+from rankfill.core.errors import check_count, check_positive
 from rankfill.core.protocols import Array
 from rankfill.linalg.engines import Lanczos
-
-
-def _standardised(data: Any, center: str | bool, scale: str | bool) -> Problem:
-    matrix = read_source(data).entries.matrix
-    unit = options.unit_of(matrix.values) if matrix.count else 1.0
-    return Problem(matrix.times(1 / unit), unit, 0, *options.resolve_sides(center, scale))  # type: ignore[arg-type]
 
 
 def lambda_max(data: Any, *, center: str | bool = False, scale: str | bool = False) -> float:
     """The least `lam` at which Soft-Impute's answer is zero: σ₁ of the observed entries."""
     with threads.using():
-        problem = _standardised(data, center, scale)
+        matrix = read_source(data).entries.matrix
+        unit = options.unit_of(matrix.values) if matrix.count else 1.0
+        center, scale = options.resolve_sides(center, scale)
+        problem = Problem(matrix.times(1 / unit), unit, 0, center, scale)
         return float(Lanczos(problem.rng).top(problem.observed, 1).s[0]) * problem.setting_unit
 
 
@@ -53,20 +51,5 @@ def soft_svd(matrix: Any, lam: float, rank: int | None = None) -> tuple[Array, A
     Here the cells that a sparse matrix does not store are zeros.
     """
     check_positive("lam", lam, or_zero=True)
-    check_count("rank", rank)
-    with threads.using():
-        if is_sparse(matrix):
-            matrix = matrix.tocoo(copy=True)
-            matrix.sum_duplicates()
-        problem = _standardised(matrix, False, False)
-        if problem.data.count < (matrix.nnz if is_sparse(matrix) else np.prod(problem.data.shape)):
-            raise InputError(
-                "soft_svd needs a matrix without NaN. Use complete() for one with holes."
-            )
-        engine, threshold, operator = Lanczos(problem.rng), lam / problem.unit, problem.observed
-        if rank is None:
-            found = engine.above(operator, threshold, 16, 32)
-        else:
-            found = engine.top(operator, min(rank, *operator.shape))
-        u, s, v = found.shrink(threshold).with_fixed_signs()
-    return u, s * problem.unit, v.T
+    u, s, vt = svds(matrix, rank, threshold=lam)
+    return u, s - lam, vt

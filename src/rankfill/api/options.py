@@ -9,6 +9,7 @@ import numpy as np
 from rankfill.api.entries import Entries
 from rankfill.api.fit import Fit
 from rankfill.api.inputs import is_sparse, read_source
+from rankfill.backends.cpu.layout import Layout
 from rankfill.backends.cpu.sparse import SparseMatrix
 from rankfill.completion.als import ALS
 from rankfill.completion.method import Method
@@ -17,6 +18,7 @@ from rankfill.completion.soft_impute import SoftImpute
 from rankfill.completion.svt import SVT
 from rankfill.core.errors import InputError, check_choice
 from rankfill.core.factors import Model, Scaling
+from rankfill.core.protocols import Array
 
 METHODS: dict[str, type[Method]] = {
     "auto": ALS,
@@ -72,10 +74,22 @@ def unit_of(values: Any) -> float:
     return 2.0 ** min(max(math.frexp(largest)[1], -limit), limit)
 
 
+def _values_at(source: SparseMatrix, wanted: Layout) -> Array:
+    """The values of `source` at the cells of `wanted`, and NaN where it has none."""
+    width = np.int64(wanted.shape[1])
+    cells, asked = (each.rows() * width + each.columns for each in (source.layout, wanted))
+    places = np.searchsorted(cells, asked)
+    return np.where(
+        np.append(cells, -1)[places] == asked, np.append(source.values, 0)[places], np.nan
+    )
+
+
 def held_out_entries(validation: Any, entries: Entries) -> SparseMatrix:
-    held_out = read_source(validation).entries.aligned_to(entries, "validation")
+    """Less any cell that is in the data, whose error would flatter the fit."""
+    given = read_source(validation).entries.aligned_to(entries, "validation")
+    held_out = given.select(np.isnan(_values_at(entries.matrix, given.layout)))
     if not held_out.count:
-        raise InputError("`validation` has no entry in the rows and columns of the data.")
+        raise InputError("`validation` has no entry at a cell that the data lacks.")
     return held_out
 
 
@@ -87,13 +101,8 @@ def weight_entries(weights: Any, entries: Entries) -> SparseMatrix:
         read_source(weights).entries.aligned_to(entries, "weights"),
         entries.matrix.layout,
     )
-    width = np.int64(entries.shape[1])
-    cells, wanted = (each.rows() * width + each.columns for each in (given.layout, layout))
-    places = np.searchsorted(cells, wanted)
-    values = np.where(
-        np.append(cells, -1)[places] == wanted, np.append(given.values, 0)[places], -1
-    )
-    if (wrong := values < 0).any():
+    values = _values_at(given, layout)
+    if (wrong := ~(values >= 0)).any():
         raise InputError(
             f"The weight at {entries.place(int(wrong.argmax()))} is missing or negative. "
             "Every observed cell needs a weight of zero or more."

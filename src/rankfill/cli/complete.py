@@ -1,5 +1,6 @@
 """`rankfill complete`."""
 
+import math
 import sys
 import warnings
 from dataclasses import replace
@@ -7,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
+from rankfill.cli import common
 from rankfill.core.errors import InputError, RankfillWarning
 
 if TYPE_CHECKING:
@@ -19,7 +21,7 @@ INTERRUPTED = 130
 
 
 def complete(
-    source: Annotated[Path, Argument(metavar="IN", help="A CSV file.", show_default=False)],
+    source: common.Source,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Where to write it filled.")
     ] = None,
@@ -31,14 +33,14 @@ def complete(
     lam: Annotated[float | None, Option(help="The penalty of als and soft-impute.")] = None,
     svd: Annotated[str | None, Option(help="The SVD engine of svt, niht and soft-impute.")] = None,
     tol: Annotated[float | None, Option(help="The method's tolerance.")] = None,
-    max_iter: Annotated[int | None, Option(help="The most iterations.")] = None,
+    max_iter: common.MaxIter = None,
     time_limit: Annotated[float | None, Option(help="The most seconds.")] = None,
     center: Annotated[str | None, Option(help="none, mean, rows, columns or both.")] = None,
     scale: Annotated[str | None, Option(help="none, rows, columns or both.")] = None,
-    layout: Annotated[str | None, Option(help="grid or long, if the file is ambiguous.")] = None,
-    header: Annotated[bool | None, Option(help="Whether the first row holds names.")] = None,
+    layout: common.Layout = None,
+    header: common.Header = None,
     duplicates: Annotated[str | None, Option(help="mean or last, for a cell given twice.")] = None,
-    seed: Annotated[int, Option(help="Seeds every random choice.")] = 0,
+    seed: common.Seed = 0,
     threads: Annotated[int | None, Option(help="By default, every core.")] = None,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")] = False,
 ) -> None:
@@ -73,10 +75,12 @@ def complete(
     if output:
         write_filled(document, fit, output, mask)
     if not quiet:
-        print(f"read       {_describe(document)}")
+        print(f"read       {document.describe()}")
         print(replace(fit, warnings=()))
         print(f"wrote      {output}" if output else "Add -o FILLED.csv to write the filled table.")
-    for warning in fit.warnings:
+    full = len(document.entries) == math.prod(fit.shape) and not document.structure.is_long
+    hint = "No cell is empty. If the file lists row id, column id and value, add --layout long."
+    for warning in [*fit.warnings, *[hint] * full]:
         print(f"warning: {warning}", file=sys.stderr)
     if fit.status == "interrupted":
         raise typer.Exit(INTERRUPTED)
@@ -98,16 +102,9 @@ def _fit_and_score(
             trial = complete(document.entries, method, time_limit=left, validation=0.1, **keywords)
         except KeyboardInterrupt:
             return fit
+    if (
+        trial.status in ("interrupted", "reached time_limit", "diverged")
+        and trial.status != fit.status
+    ):
+        return fit
     return replace(fit, heldout_rmse=trial.heldout_rmse, baseline_rmse=trial.baseline_rmse)
-
-
-def _describe(document: "Document") -> str:
-    found = document.structure
-    if found.is_long:
-        names = document.names([*found.id_columns, *found.value_columns])
-        text = "a long table: rows from {!r}, columns from {!r}, values from {!r}".format(*names)
-    else:
-        text = f"a grid {'without' if found.header is None else 'with'} a header"
-        text += ", and labels in its first column" * len(found.id_columns)
-    others = ", ".join(map(repr, document.names(found.other_columns)))
-    return f"{text}; not used: {others}" if others else text

@@ -7,12 +7,17 @@ import typer
 
 from rankfill import __version__
 from rankfill.cli.complete import complete
+from rankfill.cli.eigs import eigs
+from rankfill.cli.pca import pca
+from rankfill.cli.regress import regress
+from rankfill.cli.svd import svd
 from rankfill.core.errors import InputError
 
 BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command(no_args_is_help=True)(complete)
+for command in (complete, svd, eigs, pca, regress):
+    app.command(no_args_is_help=True)(command)
 
 
 def _show_version(asked: bool) -> None:
@@ -27,7 +32,7 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Fill in missing matrix entries."""
+    """Fill in missing matrix entries, and compute truncated SVDs."""
 
 
 def main() -> None:

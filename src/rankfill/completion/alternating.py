@@ -142,7 +142,9 @@ class Alternating:
             (self.cols, (theirs.col_offset - ours.col_offset) / ours.col_scale),
         ):
             if side.offset_penalty is not None:
-                side.offset = offset.astype(side.offset.dtype)
+                # A model that never saw a scaled column may put its offset anywhere.
+                limit = 10 if self.problem.scale else np.inf
+                side.offset = offset.clip(-limit, limit).astype(side.offset.dtype)
         self.reset(self.problem.start(model).first(most_rank))
 
     def triplets(self) -> Triplets:

@@ -36,7 +36,11 @@ class Survey:
         if levels is not None and data.count >= 4 * len(levels):
             # Columns of flags beside a column of counts also have few levels, but share no scale.
             spans = (greatest - least)[varied & (counts >= np.median(counts[seen]))]
-            if not len(spans) or np.quantile(spans, 0.25) >= (levels[-1] - levels[0]) / 2:
+            scale = levels[-1] - levels[0]
+            flags = varied & (counts >= 30) & (greatest - least < scale / 4)
+            shared = not len(spans) or np.quantile(spans, 0.25) >= scale / 2
+            # Among thousands of films, a few are narrow by chance.
+            if shared and flags.mean() < 0.005:
                 return cls((float(levels[0]), float(levels[-1])), is_table=False)
         enough = min(_ENOUGH_FOR_A_SPREAD, 0.2 * data.shape[0])
         return cls(None, is_table=bool(np.quantile(counts[seen], 0.1) >= enough))

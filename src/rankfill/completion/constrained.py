@@ -14,11 +14,14 @@ def descend_constrained(solver: Solver, tau: float, rank: int, tol: float) -> It
     problem, unit = solver.problem, solver.problem.setting_unit
     # The norm falls with the penalty, to zero at lam = σ₁. Points are (lam, norm − tau).
     last = high = (spectral_norm(problem.observed, problem.rng), -tau)
-    low, lam, accuracy = None, high[0] / 2, max(tol, 1e-3)
+    top = high[0]
+    low, lam, accuracy = None, top / 2, max(tol, 1e-3)
     while True:
         for iterate in descend_certified(solver, lam, rank, accuracy):
             nuclear = float(solver.triplets().s.sum())
-            slack = nuclear < tau and iterate.residual <= tol
+            # Under a cap on the rank, noisy data is never met, however small the penalty.
+            spent = iterate.converged and lam < 1e-2 * tol * top
+            slack = nuclear < tau and (iterate.residual <= tol or spent)
             met = abs(nuclear - tau) <= tol * tau and accuracy <= tol
             # Every model that leaves here is feasible.
             shrink = tau / max(nuclear, tau)

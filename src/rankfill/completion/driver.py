@@ -52,11 +52,12 @@ def _merit(iterate: Iterate) -> tuple[bool, float]:
 
 def run(method: Method, problem: Problem, observe: Callable[[Step], bool | None]) -> Outcome:
     """`observe` sees every step, and ends the run by returning True."""
-    if not method.searches() and (problem.held_out_share or method.watches_heldout()):
+    if method.watches_heldout() or (problem.held_out_share and not method.searches()):
         problem = problem.training
     zero = Iterate(problem.model(*Triplets.none(problem.data).factors()), 1.0, searching=True)
     best: Iterate | None = None
     history: list[Step] = []
+    hurried = False
     try:
         # With nothing left to fit, every relative measure would divide by zero.
         flat = problem.norm <= problem.rounding * problem.data.norm() * (not problem.scale)
@@ -78,7 +79,9 @@ def run(method: Method, problem: Problem, observe: Callable[[Step], bool | None]
                 iterate.gap,
                 iterate.heldout_rmse,
             )
-            if not iterate.searching:
+            if iterate.searching:
+                hurried = problem.search_is_overdue()
+            else:
                 history.append(step)
             if stop := _reason_to_stop(method, problem, iterate, history, bool(observe(step))):
                 status = stop
@@ -89,6 +92,8 @@ def run(method: Method, problem: Problem, observe: Callable[[Step], bool | None]
         if best is None:
             raise
         status = Status.INTERRUPTED
+    if hurried and status == Status.CONVERGED:  # but perhaps with the wrong settings
+        status = Status.TIME_LIMIT
     best = method.finish(problem, best or zero)
     if problem.held_out is not None:
         best = replace(best, heldout_rmse=problem.score(best.model))

@@ -40,7 +40,7 @@ class HardThreshold:
 
     @property
     def relative_residual(self) -> float:
-        return self.sizes[-1] / self.problem.norm
+        return self.sizes[-1] / (self.problem.norm or 1.0)
 
     def model(self) -> Model:
         return self.problem.model(*self.triplets.factors())

@@ -9,7 +9,7 @@ from rankfill.completion.hard_threshold import STEP_RULES, HardThreshold
 from rankfill.completion.method import Iterate, Method
 from rankfill.completion.problem import Problem
 from rankfill.completion.rank_search import search_rank
-from rankfill.core.errors import InputError, check_choice, check_count, check_positive
+from rankfill.core.errors import check_choice, check_count, check_positive
 from rankfill.linalg.engines import Randomized, check_engine, make_engine
 
 
@@ -84,11 +84,6 @@ class NIHT(Method):
     def iterate(self, problem: Problem) -> Iterator[Iterate]:
         tol, rank, start, heldout_rmse = self.tolerance(1e-5), self.rank, problem.start(), None
         if rank is None:
-            if self.watches_heldout() and problem.held_out is None:
-                raise InputError(
-                    "NIHT's held-out stops need a rank, or entries of their own: "
-                    "pass `rank`, or pass held-out data as `validation`."
-                )
             chosen = yield from search_rank(problem.training, self.svd, tol)
             rank, heldout_rmse = chosen.model.rank, chosen.heldout_rmse
             start = problem.start(chosen.model)

@@ -99,7 +99,13 @@ class Problem:
         share = self.held_out_share or min(0.2 if count < 2000 else 0.1, _ENOUGH_HELD_OUT / count)
         kept, held_out = self.data.split(share, self.seed)
         weights = self.weights and self.weights.split(share, self.seed)[0]
-        yardstick = self.scaling if self.scale else None
+        yardstick = None
+        if self.scale:
+            # A column with hardly an entry has no spread to measure errors by. It is not scored.
+            known = (kept.pattern().col_sums() >= 3) | (count < 3 * kept.shape[1] / (1 - share))
+            yardstick = replace(
+                self.scaling, col_scale=np.where(known, self.scaling.col_scale, np.inf)
+            )
         return replace(self, data=kept, held_out=held_out, weights=weights, yardstick=yardstick)
 
     def errors(self, model: Model) -> Observed:

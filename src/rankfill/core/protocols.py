@@ -34,6 +34,13 @@ class Operator(ABC):
         """Aᴴ A X."""
         return self.round_trip(block)[1]
 
+    def gram_operator(self, formed: bool = False) -> "Operator":
+        """Aᴴ A. With `formed`, a back end that can do so quickly computes it in full."""
+        return _Gram(self)
+
+    def adjoint(self) -> "Operator":
+        return _Adjoint(self)
+
     def to_dense(self) -> Array:
         rows, cols = self.shape
         if cols <= rows:
@@ -43,6 +50,39 @@ class Operator(ABC):
     def random(self, rng: np.random.Generator, *shape: int) -> Array:
         """Gaussian numbers, drawn on the host so that the device cannot change a result."""
         return self.xp.asarray(rng.standard_normal(shape), dtype=self.dtype)
+
+
+class _Adjoint(Operator):
+    def __init__(self, base: Operator) -> None:
+        self.base, self.shape, self.dtype, self.xp = base, base.shape[::-1], base.dtype, base.xp
+
+    def matmul(self, block: Array) -> Array:
+        return self.base.rmatmul(block)
+
+    def rmatmul(self, block: Array) -> Array:
+        return self.base.matmul(block)
+
+    def to_dense(self) -> Array:
+        return self.base.to_dense().conj().T
+
+    def adjoint(self) -> Operator:
+        return self.base
+
+
+class _Gram(Operator):
+    def __init__(self, base: Operator) -> None:
+        side = base.shape[1]
+        self.base, self.shape, self.dtype, self.xp = base, (side, side), base.dtype, base.xp
+
+    def matmul(self, block: Array) -> Array:
+        return self.base.gram(block)
+
+    rmatmul = matmul
+
+    def to_dense(self) -> Array:
+        """A few columns at a time, or A times the identity would be A made dense."""
+        identity, side = self.xp.eye(self.shape[0], dtype=self.dtype), self.shape[0]
+        return np.hstack([self.matmul(identity[:, k : k + 16]) for k in range(0, side, 16)])
 
 
 class Observed(Operator):

@@ -2,8 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -38,3 +38,21 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_folder(
+    folder: Path, writers: Mapping[str, Callable[[BinaryIO], None]], inputs: Iterable[Path]
+) -> None:
+    """No file takes its place until all have been written."""
+    if folder.suffix.lower() in (".csv", ".png") or folder.is_file():
+        raise InputError(f"This command writes several files, so -o names a folder, not {folder}.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot create {folder}: {error.strerror}.") from None
+    check_outputs([folder / name for name in writers], inputs)
+    with ExitStack() as drafts:
+        for name, write in writers.items():
+            file = drafts.enter_context(replacing(folder / name))
+            write(file)
+            file.flush()

@@ -45,6 +45,7 @@ class Cells:
         plain = pc.replace_substring(pc.utf8_lower(encoded.dictionary), "−", "-")
         is_number = _matches(plain, _NUMBER)
         digits = pc.if_else(is_number, pc.replace_substring(plain, ",", "."), "nan")
+        values = pc.cast(digits, pa.float64()).to_numpy()
         return cls(
             table,
             codes,
@@ -52,12 +53,12 @@ class Cells:
             is_blank=_matches(plain, "^$"),
             is_hole=pc.is_in(plain, _HOLES).to_numpy(zero_copy_only=False),
             is_number=is_number,
-            is_whole=_matches(plain, r"^\d+$"),
+            is_whole=(values >= 0) & (values == np.round(values)),
             is_padded=_matches(plain, r"^0\d+$"),
             has_comma=is_number & _matches(plain, ","),
             has_point=is_number & _matches(plain, r"\."),
             may_be_thousands=_matches(plain, _THOUSANDS),
-            values=pc.cast(digits, pa.float64()).to_numpy(),
+            values=values,
         )
 
     @property

@@ -9,12 +9,17 @@ from rankfill.core.errors import InputError, check_choice
 from rankfill.core.protocols import Array
 from rankfill.files.cells import Cells
 
-_LABEL_NAME = re.compile(r"(|.*[_ .]|.*[a-z](?=I))(id|ID|Id)|[Ii]ndex|Unnamed: 0|")
+# What pandas and R call the column of row numbers that they add.
+_INDEX_NAMES = ("", "Unnamed: 0")
+_LABEL_NAME = re.compile(
+    r"(.*[_ .]|user|item|movie|sample|patient)?id|index|row|user|customer|subject|sample|patient",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
 class Structure:
-    """Positions in the table. In the long layout the ids are the first two used columns."""
+    """Positions in the table. A long one has two id columns, and a grid one or none."""
 
     is_long: bool
     header: int | None
@@ -24,7 +29,10 @@ class Structure:
     other_columns: Array
 
 
-def recognise(cells: Cells, layout: str | None, header: bool | None) -> Structure:
+def recognise(
+    cells: Cells, layout: str | None, header: bool | None, expect_holes: bool
+) -> Structure:
+    """To a command that fills holes, a table without any is more likely long than a grid."""
     check_choice("layout", layout, (None, "grid", "long"))
     written = ~cells.is_blank[cells.codes]
     rows, columns = np.flatnonzero(written.any(axis=1)), np.flatnonzero(written.any(axis=0))
@@ -33,99 +41,119 @@ def recognise(cells: Cells, layout: str | None, header: bool | None) -> Structur
             f"{cells.table.path} holds no table: it needs rows of at least two cells, "
             "separated by commas, semicolons or tabs."
         )
+    codes = cells.codes[:, columns][rows]
     # A title stands alone in its row, above a header.
     start = int((written[rows].sum(axis=1) > 1).argmax())
-    if cells.is_word[cells.codes[rows[:start]]].any(axis=1).all() and _is_header(
-        cells, cells.codes[rows[start:]][:, columns]
+    if (
+        start
+        and cells.is_word[codes[:start]].any(axis=1).all()
+        and _is_header(cells, codes[start:])
     ):
-        rows = rows[start:]
-    codes = cells.codes[:, columns][rows]
-    if layout == "long" or (layout is None and _is_long(cells, codes)):
-        if len(columns) < 3:
-            raise InputError("The long layout needs three columns: row id, column id and value.")
-        has_header = bool(cells.is_word[codes[0, 2]]) if header is None else header
-        top = int(rows[0]) if has_header else None
-        return Structure(True, top, rows[has_header:], columns[:2], columns[2:3], columns[3:])
+        rows, codes = rows[start:], codes[start:]
 
+    skip = int(len(columns) > 3 and _has_index(cells, codes))
+    if layout == "grid" or not (layout or _is_long(cells, codes[:, skip:], expect_holes)):
+        return _grid(cells, rows, columns, codes, header, expect_holes)
+    if len(columns) < 3:
+        raise InputError("The long layout needs three columns: row id, column id and value.")
+    has_header = bool(cells.is_word[codes[0, skip + 2]]) if header is None else header
+    top, columns = int(rows[0]) if has_header else None, columns[skip:]
+    return Structure(True, top, rows[has_header:], columns[:2], columns[2:3], columns[3:])
+
+
+def _grid(
+    cells: Cells, rows: Array, columns: Array, codes: Array, header: bool | None, expect_holes: bool
+) -> Structure:
     has_header = _is_header(cells, codes) if header is None else header
-    body = codes[has_header:]
-    numeric = cells.is_number[body].sum(axis=0) >= cells.is_word[body].sum(axis=0)
+    body, body_rows = codes[has_header:], rows[has_header:]
+    numeric = _is_numeric(cells, body)
     name = cells.texts[codes[0, 0]].as_py() if has_header else None
-    labelled = not numeric[0] or _numbers_are_labels(cells, body[:, 0], name)
-    numeric[0] &= not labelled
-    # Without a header, a blank line or column within the grid is one with nothing observed.
-    values, body_rows = columns[numeric], rows[has_header:]
-    if not has_header and numeric.all():
-        values, body_rows = np.arange(written.shape[1]), np.arange(rows[0], len(written))
+    labels = int(not numeric[0] or _numbers_are_labels(cells, body[:, 0], name, expect_holes))
+    numeric[0] &= not labels
+    values = columns[numeric]
     if not len(values) or not len(body_rows):
-        raise InputError(f"{cells.table.path} has no column of numbers to complete.")
+        raise InputError(f"{cells.table.path} has no column of numbers.")
+    # Where there is nothing but numbers, a row of bare separators is one with nothing observed.
+    if expect_holes and numeric.all():
+        height, width = cells.codes.shape
+        values = values if has_header else np.arange(width)
+        body_rows = np.arange(rows[0] + 1, rows[-1] + 1) if has_header else np.arange(height)
     top = int(rows[0]) if has_header else None
-    return Structure(
-        False, top, body_rows, columns[: int(labelled)], values, columns[~numeric][int(labelled) :]
-    )
+    return Structure(False, top, body_rows, columns[:labels], values, columns[~numeric][labels:])
 
 
-def _is_long(cells: Cells, codes: Array) -> bool:
-    """Two columns of recurring ids, a value, and perhaps a time."""
-    body = (
-        codes[1:] if len(codes) > 1 and codes.shape[1] > 2 and cells.is_word[codes[0, 2]] else codes
-    )
-    if not 3 <= body.shape[1] <= 4 or not cells.is_number[body[:, 2]].any():
+def _is_numeric(cells: Cells, body: Array) -> Array:
+    return cells.is_number[body].sum(axis=0) >= cells.is_word[body].sum(axis=0)
+
+
+def _recurs(column: Array) -> bool:
+    return bool(np.bincount(column).max(initial=0) > 1)
+
+
+def _has_index(cells: Cells, codes: Array) -> bool:
+    unnamed = cells.texts[codes[0, 0]].as_py() in _INDEX_NAMES
+    return unnamed and bool(cells.is_whole[codes[1:, 0]].all()) and not _recurs(codes[1:, 0])
+
+
+def _is_long(cells: Cells, codes: Array, expect_holes: bool) -> bool:
+    """Two columns of recurring ids, then a value, and perhaps more, such as a time."""
+    if codes.shape[1] < 3:
         return False
-    ids = body[:, :2]
-    holes = cells.is_hole[body]
-    if cells.is_blank[ids].any() or (cells.is_number & ~cells.is_whole)[ids].mean() > 0.25:
+    body = codes[1:] if cells.is_word[codes[0, 2]] else codes
+    ids, holes = body[:, :2], cells.is_hole[body]
+    if (
+        not cells.is_number[body[:, 2]].any()
+        or (cells.is_number & ~cells.is_whole)[ids].mean() > 0.25
+    ):
         return False
-    recurring = [np.bincount(column).max() > 1 for column in ids.T]
-    textual = np.any((cells.is_word | cells.is_padded)[ids], axis=0)
-    holes[:, :2] &= ~textual  # among ids that are text, NA is one more
-    if not holes.any():
-        return any(recurring) or bool(np.take(textual, 1))
+    textual = [bool((cells.is_word | cells.is_padded)[column].any()) for column in ids.T]
+    holes[:, :2] &= cells.is_blank[ids] | ~np.array(textual)  # among text ids, NA is one more
+    recurring = [_recurs(column) for column in ids.T]
+    if body.shape[1] <= 4 and not holes.any() and (expect_holes or textual[1]):
+        return any(recurring) or textual[1]
     if not all(recurring) or (holes[:, :2].any() and holes[:, 2:].any()):
         return False
+    # Pairs that repeat often are measurements or groups, and no ids.
+    pairs = np.unique(ids[:, 0].astype(np.int64) * len(cells.values) + ids[:, 1])
+    if len(pairs) < 0.9 * len(ids) or (body.shape[1] > 4 and (holes.any() or not expect_holes)):
+        return False
     raise InputError(
-        f"{cells.table.path} could be a grid with holes, or a list of row id, column id and value. "
+        f"{cells.table.path} could be a grid, or a list of row id, column id and value. "
         "Say which with --layout grid or --layout long (`layout=` in Python)."
     )
 
 
 def _is_header(cells: Cells, codes: Array) -> bool:
     first, body = codes[0], codes[1:]
-    words, numbers = cells.is_word[body].sum(axis=0), cells.is_number[body].sum(axis=0)
-    numeric = numbers >= words
+    numeric = _is_numeric(cells, body)
     if 2 * cells.is_word[first[numeric]].sum() >= max((~cells.is_hole[first[numeric]]).sum(), 1):
         return True
-    # Names may be numbers too: years, wavelengths, or the positions that pandas writes.
-    names = cells.values[first[1:]]
-    if not len(body) or len(names) < 2 or not (np.diff(names) > 0).all():
+    # Names may be numbers too: years, wavelengths, ids, or the positions that pandas writes.
+    corner, labelled = first[0], not numeric[0]
+    numeric[0] &= cells.is_number[corner]
+    names, below = cells.values[first[numeric]], body[:, numeric]
+    steps = np.diff(names)
+    if not len(body) or len(names) < 2 or not ((steps > 0).all() or (steps < 0).all()):
         return False
-    if (
-        cells.is_blank[first[0]]
-        and not cells.is_hole[body[:, 0]].any()
-        and (words[0] or cells.is_whole[body[:, 0]].all())
-    ):
+    if cells.is_word[corner] and not labelled:
         return True
-    if cells.is_word[first[0]] and not words[0]:
+    if cells.is_blank[corner] and (labelled or _has_index(cells, codes)):
         return True
-    if not cells.is_whole[first[1:]].all():
+    if not cells.is_whole[first[numeric]].all():
         return False
-    years = names[0] >= 1800 and names[-1] <= 2200
-    values = cells.values[body[:, 1:]]
-    fractions = (cells.is_number & (cells.values != np.round(cells.values)))[
-        body[:, 1:]
-    ].mean() > 0.25
-    counting = (np.diff(names) == 1).all() and (
-        cells.values[first[0]] == 0 == names[0] - 1 or bool(words[0])
-    )
-    apart = len(body) >= 4 and not ((values >= names[0] / 2) & (values <= 2 * names[-1])).any()
-    return bool(years or (counting and fractions) or (apart and words[0]))
+    years = names.min() >= 1800 and names.max() <= 2200
+    # The longer an ordered run is, the less likely it is to be data.
+    fractions = (cells.is_number & (cells.values != np.round(cells.values)))[below].mean() > 0.25
+    counting = (steps == 1).all() and (labelled or names[0] == 0) and (fractions or len(names) >= 4)
+    return bool(years or counting or (labelled and len(names) >= 8))
 
 
-def _numbers_are_labels(cells: Cells, column: Array, name: str | None) -> bool:
+def _numbers_are_labels(cells: Cells, column: Array, name: str | None, expect_holes: bool) -> bool:
     """Whether a first column that is mostly numbers names the rows."""
-    if cells.is_hole[column].any() or np.bincount(column).max(initial=0) > 1:
+    if cells.is_hole[column].any() or _recurs(column):
         return False
-    if name is not None and _LABEL_NAME.fullmatch(name):
+    if cells.is_padded[column].any() or name in _INDEX_NAMES or _LABEL_NAME.fullmatch(name or "-"):
         return True
     counts_up = cells.is_whole[column].all() and (np.diff(cells.values[column]) == 1).all()
-    return bool(name is not None and len(column) >= 5 and counts_up)
+    # Where cells are to be filled, a column of years or of ranks is no loss. Elsewhere it is.
+    return bool(expect_holes and name is not None and len(column) >= 5 and counts_up)

@@ -30,16 +30,33 @@ class Document:
             return [f"column {column + 1}" for column in columns]
         return self.cells.texts.take(self.cells.codes[header, columns]).to_pylist()
 
+    def describe(self) -> str:
+        found = self.structure
+        if found.is_long:
+            names = self.names([*found.id_columns, *found.value_columns])
+            text = "a long table: rows from {!r}, columns from {!r}, values from {!r}".format(
+                *names
+            )
+        else:
+            text = f"a grid {'without' if found.header is None else 'with'} a header"
+            text += ", and labels in its first column" * len(found.id_columns)
+        others = ", ".join(map(repr, self.names(found.other_columns)))
+        return f"{text}; not used: {others}" if others else text
+
 
 def read_document(
-    path: Path, layout: str | None, header: bool | None, duplicates: str | None
+    path: Path,
+    layout: str | None,
+    header: bool | None,
+    duplicates: str | None,
+    expect_holes: bool = True,
 ) -> Document:
     from rankfill.files.cells import Cells
     from rankfill.files.layouts import recognise
     from rankfill.files.text import read_text
 
     cells = Cells.of(read_text(path))
-    found = recognise(cells, layout, header)
+    found = recognise(cells, layout, header, expect_holes)
     values = cells.numbers(found.rows, found.value_columns)
     for column in found.id_columns if found.is_long else ():
         if (blank := cells.is_blank[cells.codes[found.rows, column]]).any():

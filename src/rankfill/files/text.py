@@ -63,7 +63,7 @@ def _dialect(text: str) -> tuple[str, int, int]:
             cells = [cell for cell in row if cell.strip()]
             if len(cells) > 1 or (cells and len(row) == width):
                 break
-            title = line
+            title = title if len(row) == width else line
         # Spaces also occur within cells and titles, so they win only where nothing else is regular.
         found.append((votes * (0.5 if delimiter == " " else 1), delimiter, width, title))
     return max(found, key=lambda each: each[0])[1:] if found else (",", 1, 0)

@@ -13,6 +13,7 @@ from rankfill.core.factors import Triplets
 from rankfill.core.limits import check_fits
 from rankfill.core.protocols import Operator
 from rankfill.linalg.lanczos_svd import lanczos_svd
+from rankfill.linalg.operators import as_scipy
 from rankfill.linalg.subspace import subspace_step, subspace_steps
 
 ENGINE_NAMES = ("auto", "subspace", "lanczos", "randomized", "arpack", "gesvd", "gesdd")
@@ -75,20 +76,12 @@ class Lapack(Engine):
 
 class Arpack(Engine):
     def top(self, operator: Operator, count: int) -> Triplets:
-        from scipy.sparse.linalg import ArpackError, LinearOperator, svds
+        from scipy.sparse.linalg import ArpackError, svds
 
         if count >= min(operator.shape) - 1:  # beyond ARPACK, and no cheaper than a full SVD
             return Lapack(self.rng, "gesdd").top(operator, count)
-        linear = LinearOperator(
-            operator.shape,
-            matvec=lambda x: operator.matmul(x.reshape(-1, 1)),
-            rmatvec=lambda x: operator.rmatmul(x.reshape(-1, 1)),
-            matmat=operator.matmul,
-            rmatmat=operator.rmatmul,
-            dtype=operator.dtype,
-        )
         try:
-            u, s, vh = svds(linear, count, v0=operator.random(self.rng, min(operator.shape)))
+            u, s, vh = svds(as_scipy(operator), count, rng=self.rng)
         except ArpackError:  # it cannot start on a zero matrix, and can stall on repeated values
             return Lanczos(self.rng).top(operator, count)
         order = np.argsort(-s)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankfill.core import threads
 from rankfill.core.dense import inner, product
 from rankfill.core.protocols import Array, Operator
 from rankfill.linalg.orthogonal import orthonormalise
@@ -20,6 +21,8 @@ class Goal:
     # The residual allowed for each Ritz value, given all of them in that order.
     allowed: Callable[[Array], Array]
     max_steps: int
+    # Whether the wanted values may lie at either end of the spectrum.
+    by_magnitude: bool = False
 
 
 class Eigenpairs(NamedTuple):
@@ -29,16 +32,29 @@ class Eigenpairs(NamedTuple):
     steps: int
 
 
+def largest_first(values: Array) -> Array:
+    return np.argsort(-values)
+
+
 def lanczos(
-    operator: Operator, goal: Goal, block: int, rng: np.random.Generator, start: Array | None = None
+    operator: Operator,
+    goal: Goal,
+    rng: np.random.Generator,
+    *,
+    start: Array | None = None,
+    dense_below: int = 0,
 ) -> Eigenpairs:
     """The wanted eigenpairs, each as often as it is repeated."""
-    steps = 0
+    steps, block = 0, 2 if goal.count < 4 else 4
     while True:
         capacity = max(2 * goal.count, goal.count + 10 * block, 24)
-        if capacity + block >= operator.shape[0]:
-            values, vectors = np.linalg.eigh(operator.to_dense())
-            wanted = goal.order(values)[: goal.count]
+        if operator.shape[0] <= max(capacity + block, dense_below):
+            dense = operator.to_dense()
+            with threads.lent_to_blas(len(dense) ** 3):
+                values, vectors = np.linalg.eigh(dense)
+            wanted = goal.order(values)
+            goal.allowed(values[wanted])  # which may be keeping track of the norm
+            wanted = wanted[: goal.count]
             return Eigenpairs(values[wanted], vectors[:, wanted], True, steps + 1)
         found, allowed = _Krylov(operator, block, capacity, rng, start).solve(goal)
         steps += found.steps
@@ -53,6 +69,13 @@ def _has_copies(values: Array, allowed: Array, copies: int) -> bool:
     blur = 4 * np.where(np.isfinite(allowed), allowed, -1)
     near = np.abs(values[:, None] - values) <= blur[:, None]
     return bool(((near.sum(axis=1) >= copies) & ~near[:, -1]).any())
+
+
+def _has_rival(values: Array, residuals: Array, count: int, allowed: float) -> bool:
+    """Whether the other end, converging more slowly, may yet overtake the last wanted value."""
+    last, values, residuals = values[count - 1], values[count:], residuals[count:]
+    rivals = np.flatnonzero(values * last < 0)[:1]
+    return bool((np.abs(values) + 4 * residuals > abs(last) + 4 * allowed)[rivals].any())
 
 
 class _Krylov:
@@ -92,15 +115,18 @@ class _Krylov:
             order = goal.order(values)
             values, vectors = values[order], vectors[:, order]
             wanted = vectors[:, : goal.count]
-            residuals = np.linalg.norm(coupling @ wanted[-self.block :], axis=0)
+            every = np.linalg.norm(coupling @ vectors[-self.block :], axis=0)
+            residuals = every[: goal.count]
             allowed = goal.allowed(values)[: goal.count]
             converged = bool((residuals <= allowed).all())
+            if converged and goal.by_magnitude:
+                converged = not _has_rival(values, every, goal.count, float(allowed[-1]))
             if converged or steps >= goal.max_steps:
                 ritz = product(self.basis[:, : self.size], wanted)
                 return Eigenpairs(values[: goal.count], ritz, converged, steps), allowed
             # A residual seldom falls more than tenfold in a step, so some checks can be spared.
             excess = float((residuals / np.maximum(allowed, np.finfo(float).tiny ** 0.5)).max())
-            check_at = min(steps + max(1, int(np.log10(excess))), goal.max_steps)
+            check_at = min(steps + max(1, int(np.log10(max(excess, 1)))), goal.max_steps)
             if full:
                 self.restart(values, vectors, goal.count)
 
@@ -112,7 +138,7 @@ class _Krylov:
         # The recurrence removes the large parts, so that one pass over the basis usually suffices.
         recent = self.basis[:, self.coupled_from : new.stop]
         local = inner(recent, image)
-        image = image - product(recent, local)
+        image = product(recent, local, subtract_from=image)
         self.next, coupling, overlap = orthonormalise(image, self.random, self.basis[:, : new.stop])
         self.projected[: new.stop, new] = overlap
         self.projected[self.coupled_from : new.stop, new] += local

@@ -5,31 +5,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankfill.core.dense import product
+from rankfill.core.dense import column_norms, inner, product
 from rankfill.core.factors import Triplets
 from rankfill.core.protocols import Array, Operator
-from rankfill.linalg.lanczos import Goal, lanczos
-from rankfill.linalg.operators import Adjoint, Deflated, Wrapper
-from rankfill.linalg.orthogonal import orthonormalise
+from rankfill.linalg.lanczos import Goal, lanczos, largest_first
+from rankfill.linalg.operators import Deflated
+from rankfill.linalg.orthogonal import orthonormalise, whitener
 
-
-class Gram(Wrapper):
-    """baseᴴ base."""
-
-    def __init__(self, base: Operator) -> None:
-        super().__init__(base)
-        self.shape = (base.shape[1], base.shape[1])
-
-    def matmul(self, block: Array) -> Array:
-        return self.base.gram(block)
-
-    rmatmul = matmul
+MAX_STEPS = 10_000
 
 
 class Solution(NamedTuple):
     triplets: Triplets
     converged: bool
     steps: int
+    # ‖Aᴴu − σv‖ where the solver has measured it, and ‖Av − σu‖ is zero by construction.
+    residuals: Array | None = None
+
+
+class Route(NamedTuple):
+    """How to run Lanczos on one matrix."""
+
+    flip: bool  # work on A Aᴴ
+    form_gram: bool = False
+    dense_below: int = 0  # a Gram matrix smaller than this goes to LAPACK
 
 
 def lanczos_svd(
@@ -38,42 +37,42 @@ def lanczos_svd(
     tol: float,
     rng: np.random.Generator,
     *,
-    max_steps: int = 5000,
+    route: Route | None = None,
+    max_steps: int = MAX_STEPS,
     start: Triplets | None = None,
+    known: Triplets | None = None,
 ) -> Solution:
-    """Triplets whose residuals are at most tol · σ₁.
+    """Triplets whose residuals are at most tol · σ₁. `start` is a guess, and `known` is kept.
 
     AᴴA blurs values far below σ₁. So each stage accepts only those within `reach` of its own
     largest, and the next stage works on A with them deflated.
     """
-    if operator.shape[0] < operator.shape[1]:
-        swapped = None if start is None else start.swap()
-        flipped = lanczos_svd(
-            Adjoint(operator), count, tol, rng, max_steps=max_steps, start=swapped
-        )
-        return flipped._replace(triplets=flipped.triplets.swap())
-
+    route = route or Route(flip=operator.shape[0] < operator.shape[1])
+    if route.flip:
+        operator, start, known = operator.adjoint(), start and start.swap(), known and known.swap()
     rounding, random = float(np.finfo(operator.dtype).eps), partial(operator.random, rng)
     reach = min(max(10 * rounding / tol, rounding**0.25), 0.3)
-    found, steps, converged, noise = Triplets.none(operator), 0, True, 0.0
+    found, steps, converged, residuals = known or Triplets.none(operator), 0, True, None
     while len(found.s) < count:
-        rest = Deflated(operator, found.u, found.v) if len(found.s) else operator
+        first = not len(found.s)
+        rest = operator if first else Deflated(operator, found.u, found.v)
+        noise = 0.0 if first else 4 * rounding * float(found.s[0])
         allowed = partial(_allowed, tol=max(tol, 4 * rounding), reach=reach, noise=noise)
-        goal = Goal(count - len(found.s), _largest_first, allowed, max_steps - steps)
-        guess = start.v if start is not None and not len(found.s) else None
-        stage = lanczos(Gram(rest), goal, 2 if count < 4 else 4, rng, guess)
+        goal = Goal(count - len(found.s), largest_first, allowed, max_steps - steps)
+        stage = lanczos(
+            rest.gram_operator(formed=first and route.form_gram),
+            goal,
+            rng,
+            start=start.v if start and first else None,
+            dense_below=route.dense_below,
+        )
         steps, converged, vectors = steps + stage.steps, stage.converged, stage.vectors
         if converged and stage.values[0] > noise**2:
             vectors = vectors[:, stage.values >= stage.values[0] * reach**2]
-        if len(found.s):
+        if not first:
             vectors = np.hstack([found.v, orthonormalise(vectors, random, found.v).basis])
-        found = rayleigh_ritz(operator, vectors, rng)
-        noise = 4 * rounding * float(found.s[0])
-    return Solution(found, converged, steps)
-
-
-def _largest_first(values: Array) -> Array:
-    return np.argsort(-values)
+        found, residuals = rayleigh_ritz(operator, vectors, rng)
+    return Solution(found.swap() if route.flip else found, converged, steps, residuals)
 
 
 def _allowed(squares: Array, tol: float, reach: float, noise: float) -> Array:
@@ -83,9 +82,23 @@ def _allowed(squares: Array, tol: float, reach: float, noise: float) -> Array:
     return np.where(values >= reach * values[0], allowed, np.inf)
 
 
-def rayleigh_ritz(operator: Operator, right: Array, rng: np.random.Generator) -> Triplets:
-    """The SVD of A on the span of the orthonormal block `right`."""
-    basis, core, _ = orthonormalise(operator.matmul(right), partial(operator.random, rng))
-    u, s, vh = np.linalg.svd(core)
-    real = np.finfo(operator.dtype).dtype
-    return Triplets(product(basis, u), s.astype(real), product(right, vh.conj().T))
+def rayleigh_ritz(
+    operator: Operator, right: Array, rng: np.random.Generator
+) -> tuple[Triplets, Array]:
+    """The SVD of A on the span of the orthonormal block `right`, and ‖Aᴴu − σv‖ for each."""
+    image, back = operator.round_trip(right)
+    gram, info = inner(image, image), np.finfo(operator.dtype)
+    lengths = np.sqrt(gram.diagonal().real)
+    # A short image is mostly rounding error along the long ones, which Aᴴ magnifies.
+    even = lengths.min() > lengths.max() * info.eps**0.3
+    whiten = whitener(gram, 0.5) if even else None
+    if whiten is None:
+        basis, core, _ = orthonormalise(image, partial(operator.random, rng))
+        rotation, s, vh = np.linalg.svd(core)
+        u = product(basis, rotation)
+        back = operator.rmatmul(u)
+    else:
+        rotation, s, vh = np.linalg.svd(np.linalg.inv(whiten))
+        u, back = product(image, whiten @ rotation), product(back, whiten @ rotation)
+    s, v = s.astype(info.dtype), product(right, vh.conj().T)
+    return Triplets(u, s, v), column_norms(back - v * s)

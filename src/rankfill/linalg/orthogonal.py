@@ -34,7 +34,7 @@ def orthonormalise(
         removed = 0.0
         if against.shape[1]:
             shared = inner(against, block)
-            block = block - product(against, shared)
+            block = product(against, shared, subtract_from=block)
             overlap = overlap + shared @ core
             removed = float(np.linalg.norm(shared)) ** 2
         squares, rotation = np.linalg.eigh(inner(block, block))
@@ -52,3 +52,13 @@ def orthonormalise(
         if lost.any():
             block[:, lost] = random(length, int(lost.sum())) / length**0.5
     raise np.linalg.LinAlgError("A block could not be orthonormalised.")
+
+
+def whitener(gram: Array, least_sine: float) -> Array | None:
+    """W with Wᴴ gram W = I, or None if some column lies too near the span of the others."""
+    try:
+        lower = np.linalg.cholesky(gram)
+    except np.linalg.LinAlgError:
+        return None
+    sines = lower.diagonal().real / np.sqrt(gram.diagonal().real)
+    return np.linalg.inv(lower).conj().T if sines.min() > least_sine else None

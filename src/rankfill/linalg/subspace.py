@@ -5,12 +5,13 @@ import numpy as np
 from rankfill.core.dense import inner, product
 from rankfill.core.factors import Triplets
 from rankfill.core.protocols import Array, Operator
+from rankfill.linalg.orthogonal import whitener
 
 
 def subspace_step(operator: Operator, right: Array) -> Triplets:
     """The SVD of Q Qᴴ A, where Q is an orthonormal basis of A · right."""
     image, back = operator.round_trip(right)
-    whiten = _whitener(inner(image, image), float(np.finfo(operator.dtype).eps) ** 0.2)
+    whiten = whitener(inner(image, image), float(np.finfo(operator.dtype).eps) ** 0.2)
     if whiten is not None:
         # Q = image · whiten, so Qᴴ A Aᴴ Q needs only small matrices.
         squares, rotation = np.linalg.eigh(whiten.conj().T @ inner(back, back) @ whiten)
@@ -21,16 +22,6 @@ def subspace_step(operator: Operator, right: Array) -> Triplets:
     basis = np.linalg.qr(image)[0]
     v, s, uh = np.linalg.svd(operator.rmatmul(basis), full_matrices=False)
     return Triplets(product(basis, uh.conj().T), s, v)
-
-
-def _whitener(gram: Array, least_sine: float) -> Array | None:
-    """W with Wᴴ gram W = I, or None if some column lies too near the span of the others."""
-    try:
-        lower = np.linalg.cholesky(gram)
-    except np.linalg.LinAlgError:
-        return None
-    sines = lower.diagonal().real / np.sqrt(gram.diagonal().real)
-    return np.linalg.inv(lower).conj().T if sines.min() > least_sine else None
 
 
 def subspace_steps(operator: Operator, right: Array, steps: int) -> Triplets:

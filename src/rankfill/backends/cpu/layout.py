@@ -16,6 +16,7 @@ T = TypeVar("T")
 _ROW_COST = 8
 # Moving one entry to a random place costs about as much as this many multiply-adds.
 _SORT_COST = 20
+_BATCH = 2**17
 
 
 class Layout:
@@ -64,7 +65,13 @@ class Layout:
         return Layout(self.shape, np.searchsorted(chosen, self.starts), self.columns[chosen])
 
     def transpose(self, values: Array) -> tuple["Layout", Array]:
-        return group_by_row(self.shape[::-1], self.columns, self.rows(), values)
+        def labels(piece: slice) -> Array:
+            """The rows of a piece's entries. All at once they would take a third more memory."""
+            first, last = np.searchsorted(self.starts, [piece.start, piece.stop - 1], "right") - 1
+            counts = np.diff(self.starts[first : last + 2].clip(piece.start, piece.stop))
+            return np.repeat(np.arange(first, last + 1, dtype=np.uint32), counts)
+
+        return group_by_row(self.shape[::-1], self.columns, labels, values)
 
     def block_of_columns(self) -> Array:
         """A label for each column. No row has entries under two different labels."""
@@ -86,19 +93,20 @@ def _count(keys: Array, size: int) -> Array:
 
 
 def group_by_row(
-    shape: tuple[int, int], rows: Array, cols: Array, values: Array
+    shape: tuple[int, int], rows: Array, cols_of: Callable[[slice], Array], values: Array
 ) -> tuple[Layout, Array]:
     """Sort entries by row. Those of one row keep their order."""
     pieces, counts = _pieces(len(rows)), _count(rows, shape[0])
     starts = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
     cursors = starts[:-1] + np.cumsum(counts, axis=0) - counts
-    columns, moved = np.empty_like(cols), np.empty_like(values)
+    columns, moved = np.empty_like(rows), np.empty_like(values)
 
     def move(part: int) -> None:
-        piece = pieces[part]
-        pattern_kernels.distribute(
-            rows[piece], cols[piece], values[piece], cursors[part], columns, moved
-        )
+        for first in range(pieces[part].start, pieces[part].stop, _BATCH):
+            batch = slice(first, min(first + _BATCH, pieces[part].stop))
+            pattern_kernels.distribute(
+                rows[batch], cols_of(batch), values[batch], cursors[part], columns, moved
+            )
 
     threads.run(move, len(pieces))
     return Layout(shape, starts, columns), moved
@@ -108,5 +116,5 @@ def sort_entries(
     shape: tuple[int, int], rows: Array, cols: Array, values: Array
 ) -> tuple[Layout, Array]:
     """Sort entries by row and then by column. Repeats of a cell keep their order."""
-    by_column, moved = group_by_row(shape[::-1], cols, rows, values)
+    by_column, moved = group_by_row(shape[::-1], cols, rows.__getitem__, values)
     return by_column.transpose(moved)

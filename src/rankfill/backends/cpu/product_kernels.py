@@ -53,14 +53,15 @@ def subtract_product(
 
 @kernel
 def expand(
-    starts: Array, columns: Array, values: Array, first: int, last: int, panel: Array
+    starts: Array, columns: Array, values: Array, first: int, last: int, panel: Array, add: bool
 ) -> None:
-    """Write the entries into a dense panel of zeros whose top row is row `first`."""
+    """Add or write the entries into a dense panel whose top row is row `first`."""
     for row in range(first, last):
         entries = slice(starts[row], starts[row + 1])
         named, source, target = columns[entries], values[entries], panel[row - first]
         for position in range(len(named)):
-            target[named[position]] = source[position]
+            column, value = named[position], source[position]
+            target[column] = target[column] + value if add else value
 
 
 @kernel

@@ -39,12 +39,13 @@ class SparseMatrix(Observed):
 
     def _expand(self, first: int, last: int) -> Array:
         panel = np.zeros((last - first, self.shape[1]), self.dtype)
-        self.write_into(panel, first)
+        # Added, as the other kernels do with a cell that a SciPy matrix repeats.
+        product_kernels.expand(*self._csr, first, last, panel, True)
         return panel
 
     def write_into(self, panel: Array, first: int) -> None:
         """Put the entries into a dense panel whose top row is row `first`."""
-        product_kernels.expand(*self._csr, first, first + len(panel), panel)
+        product_kernels.expand(*self._csr, first, first + len(panel), panel, False)
 
     def to_dense(self) -> Array:
         return self._expand(0, self.shape[0])

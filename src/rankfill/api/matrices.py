@@ -1,0 +1,310 @@
+"""A full matrix in any supported form, as an operator. Here a cell that is not stored is zero."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rankfill.api.entries import check_shape
+from rankfill.api.inputs import checked_layout, is_sparse
+from rankfill.backends.cpu.dense import DenseMatrix
+from rankfill.backends.cpu.sparse import SparseMatrix
+from rankfill.core.dense import column_dots
+from rankfill.core.errors import InputError, check_count
+from rankfill.core.protocols import Array, Operator
+from rankfill.linalg.operators import Complex, FromFunctions, PlusLowRank, ScaledColumns
+
+# Without entries to read, each column's norm takes one product.
+_MOST_PROBED_COLUMNS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class SparsePlusLowRank:
+    """The matrix sparse + left @ right.T, which is never formed."""
+
+    sparse: Any
+    left: Array
+    right: Array
+
+
+def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Single precision stays single, and whole numbers become double."""
+    if dtype.kind not in "biufc":
+        raise InputError(f"The matrix must hold numbers, but its type is {dtype}.")
+    if dtype.kind == "c":
+        return np.dtype(np.complex64 if dtype.itemsize <= 8 else np.complex128)
+    return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
+
+
+class Matrix(ABC):
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+
+    @property
+    @abstractmethod
+    def plain(self) -> Operator: ...
+
+    @property
+    def by_columns(self) -> bool:
+        """Whether A Aᴴ is quicker to apply than AᴴA."""
+        return self.shape[0] < self.shape[1]
+
+    def explicit(self) -> Any:
+        """An array or a SciPy sparse matrix that can be factorised, or None."""
+        return None
+
+    def first_fault(self) -> tuple[int, int, Any] | None:
+        """The row, column and value of a cell that is not finite."""
+        return None
+
+    def operator(self, shift: Array | None = None, scale: Array | None = None) -> Operator:
+        """(A − shift) / scale, with one shift and one scale a column."""
+        result = self.plain
+        if shift is not None:
+            ones = np.ones((self.shape[0], 1), result.dtype)
+            result = PlusLowRank(result, ones, -shift.conj().astype(result.dtype)[:, None])
+        return result if scale is None else ScaledColumns(result, scale)
+
+    def column_means(self) -> Array:
+        shares = np.full((self.shape[0], 1), 1 / self.shape[0], self.dtype)
+        return self.plain.rmatmul(shares)[:, 0].conj()
+
+    def column_squares(self, shift: Array | None, unit: float) -> Array:
+        """Σ |(A − shift) / unit|² down each column."""
+        cols = self.shape[1]
+        if cols > _MOST_PROBED_COLUMNS:
+            raise InputError(
+                "Column norms of this operator would take a product each. "
+                "Pass `scale` as a vector, and `k` in place of `variance`."
+            )
+        operator = self.operator(shift, np.full(cols, unit))
+        images = (
+            operator.matmul(np.eye(cols, min(16, cols - first), -first, self.dtype))
+            for first in range(0, cols, 16)
+        )
+        return np.concatenate([column_dots(image, image).real for image in images])
+
+
+class Dense(Matrix):
+    def __init__(self, array: Array) -> None:
+        self.array, self.shape, self.dtype = (
+            array,
+            check_shape(array.shape),
+            working_dtype(array.dtype),
+        )
+
+    @property
+    def plain(self) -> Operator:
+        return self.operator()
+
+    @property
+    def by_columns(self) -> bool:
+        return abs(self.array.strides[0]) < abs(self.array.strides[1])
+
+    def explicit(self) -> Any:
+        return self.array
+
+    def first_fault(self) -> tuple[int, int, Any] | None:
+        for top in range(0, self.shape[0], 256):
+            for row, col in np.argwhere(~np.isfinite(self.array[top : top + 256])):
+                return top + row, col, self.array[top + row, col]
+        return None
+
+    def operator(self, shift: Array | None = None, scale: Array | None = None) -> DenseMatrix:
+        # Each panel is centred before it is multiplied, so a large mean costs no digits.
+        shift = None if shift is None else shift.astype(self.dtype)
+        scale = None if scale is None else scale.astype(np.finfo(self.dtype).dtype)
+        return DenseMatrix(self.array, self.dtype, shift, scale)
+
+    def column_means(self) -> Array:
+        # From the first row, so that a constant column comes out exact.
+        origin = self.array[0].astype(self.dtype)
+        return origin + self.operator(origin).column_sums(lambda panel: panel) / self.shape[0]
+
+    def column_squares(self, shift: Array | None, unit: float) -> Array:
+        operator = self.operator(shift, None if unit == 1 else np.array(unit))
+        return operator.column_sums(lambda panel: panel * panel.conj()).real
+
+
+class Sparse(Matrix):
+    def __init__(self, matrix: Any, dtype: np.dtype[Any]) -> None:
+        self.shape, self.dtype = check_shape(matrix.shape), dtype
+        self.matrix = matrix if matrix.format in ("csr", "csc") else self._compress(matrix)
+        stored_by_columns, (rows, cols) = self.matrix.format == "csc", self.shape
+        # Products gather from the side that is not compressed, which should be the short one.
+        lopsided = max(rows, cols) > 2 * min(rows, cols)
+        self._by_columns = rows < cols if lopsided else stored_by_columns
+
+    def _compress(self, matrix: Any) -> Any:
+        """In floating point first: repeated cells are added, and small integers would wrap."""
+        cells = matrix.tocoo()
+        cells = type(cells)((cells.data.astype(self.dtype, copy=False), cells.coords), self.shape)
+        return cells.tocsc() if self.shape[0] < self.shape[1] else cells.tocsr()
+
+    @property
+    def by_columns(self) -> bool:
+        return self._by_columns
+
+    @cached_property
+    def _parts(self) -> list[SparseMatrix]:
+        """The real and imaginary parts of A, or of Aᵀ if `by_columns`."""
+        stored, count, real = self.matrix, self.matrix.indptr[-1], np.finfo(self.dtype).dtype
+        shape = self.shape[::-1] if stored.format == "csc" else self.shape
+        layout, data = (
+            checked_layout(shape, stored.indptr, stored.indices[:count]),
+            stored.data[:count],
+        )
+        values = (data.real, data.imag) if self.dtype.kind == "c" else (data,)
+        parts = [SparseMatrix(layout, np.require(each, real, ["C", "W"])) for each in values]
+        if self.by_columns != (stored.format == "csc"):
+            return [part.transpose() for part in parts]
+        return parts
+
+    @cached_property
+    def plain(self) -> Operator:
+        parts = [part.adjoint() if self.by_columns else part for part in self._parts]
+        return Complex(*parts) if len(parts) == 2 else parts[0]
+
+    def explicit(self) -> Any:
+        return self.matrix
+
+    def first_fault(self) -> tuple[int, int, Any] | None:
+        cells = self.matrix.tocoo()
+        for place in np.flatnonzero(~np.isfinite(cells.data)):
+            return cells.row[place], cells.col[place], cells.data[place]
+        return None
+
+    def column_squares(self, shift: Array | None, unit: float) -> Array:
+        if not self.matrix.has_canonical_format:  # a repeated cell must be added before squaring
+            merged = self.matrix.astype(self.dtype)
+            merged.sum_duplicates()
+            return Sparse(merged, self.dtype).column_squares(shift, unit)
+        shift, total = np.zeros(self.shape[1]) if shift is None else shift, np.zeros(self.shape[1])
+        for part, centre in zip(self._parts, (shift.real, shift.imag), strict=False):
+            factors = np.ones((self.shape[0], 1)), centre[:, None]
+            rest = part.residual(*(factors[::-1] if self.by_columns else factors))
+            np.square(np.divide(rest.values, unit, out=rest.values), out=rest.values)
+            stored = part.layout.row_counts if self.by_columns else part.layout.col_counts
+            total += rest.row_sums() if self.by_columns else rest.col_sums()
+            total += (self.shape[0] - stored) * (centre / unit) ** 2
+        return total
+
+
+class Implicit(Matrix):
+    """Known by its products alone."""
+
+    def __init__(self, operator: Operator) -> None:
+        self._plain, self.shape, self.dtype = operator, operator.shape, operator.dtype
+
+    @property
+    def plain(self) -> Operator:
+        return self._plain
+
+
+def _guarded(
+    apply: Callable[[Array], Any], rows: int, dtype: np.dtype[Any]
+) -> Callable[[Array], Array]:
+    """A user's product, which gets a copy to keep or change, and must return the right shape."""
+
+    def guarded(block: Array) -> Array:
+        try:
+            result = np.asarray(apply(block.astype(dtype)))
+        except NotImplementedError:
+            raise InputError(
+                "The operator needs `rmatvec`, its product with the adjoint."
+            ) from None
+        if result.shape != (rows, block.shape[1]):
+            raise InputError(f"A product returned shape {result.shape[:-1]}, not ({rows},).")
+        return result.astype(dtype)
+
+    return guarded
+
+
+def _from_function(function: Callable[[Array], Any], size: int | None) -> Matrix:
+    if size is None:
+        raise InputError("A function as the matrix works in eigs and eigsh, with its size as `n`.")
+    check_count("n", size)
+    dtype = working_dtype(np.asarray(function(np.ones(size))).dtype)
+
+    def by_column(block: Array) -> Array:
+        return np.column_stack([np.array(function(vector)) for vector in block.T.copy()])
+
+    return Implicit(FromFunctions((size, size), dtype, _guarded(by_column, size, dtype)))
+
+
+def _from_linear_operator(source: Any) -> Matrix:
+    (rows, cols), dtype = check_shape(source.shape), working_dtype(np.dtype(source.dtype))
+
+    def backward(block: Array) -> Array:
+        try:
+            return source.rmatmat(block)
+        except TypeError:  # how SciPy reports a missing adjoint from rmatmat, but not from rmatvec
+            return np.column_stack([source.rmatvec(vector) for vector in block.T])
+
+    products = _guarded(source.matmat, rows, dtype), _guarded(backward, cols, dtype)
+    return Implicit(FromFunctions((rows, cols), dtype, *products))
+
+
+def _from_sum(source: SparsePlusLowRank) -> Matrix:
+    left, right = np.asarray(source.left), np.asarray(source.right)
+    if not is_sparse(source.sparse):
+        raise InputError("The first part of SparsePlusLowRank must be a SciPy sparse matrix.")
+    if (
+        left.ndim != 2
+        or right.shape[1:] != left.shape[1:]
+        or (len(left), len(right)) != source.sparse.shape
+    ):
+        raise InputError(
+            f"For a {source.sparse.shape} matrix, left and right must be (rows, r) and "
+            f"(columns, r), not {left.shape} and {right.shape}."
+        )
+    dtype = working_dtype(np.result_type(source.sparse.dtype, left, right))
+    base = Sparse(source.sparse, dtype).plain
+    return Implicit(PlusLowRank(base, left.astype(dtype), right.astype(dtype).conj()))
+
+
+def as_matrix(source: Any, *, size: int | None = None, double: bool = False) -> Matrix:
+    """`double` asks that a sparse matrix be multiplied in double precision."""
+    matrix: Matrix
+    if isinstance(source, SparsePlusLowRank):
+        matrix = _from_sum(source)
+    elif is_sparse(source):
+        dtype = np.result_type(source.dtype, np.float64) if double else source.dtype
+        matrix = Sparse(source, working_dtype(dtype))
+    elif hasattr(source, "matmat"):
+        matrix = _from_linear_operator(source)
+    elif callable(source):
+        matrix = _from_function(source, size)
+    else:
+        matrix = Dense(_as_array(source))
+    if not min(matrix.shape):
+        raise InputError(f"The matrix is empty: its shape is {matrix.shape}.")
+    return matrix
+
+
+def _as_array(source: Any) -> Array:
+    if isinstance(source, np.ma.MaskedArray) and source.mask.any():
+        source = np.where(source.mask, np.nan, source.data)
+    try:
+        array = np.asarray(source)
+        return array.astype(np.float64) if array.dtype == np.dtype(object) else array
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The matrix must hold numbers: {error}.") from None
+
+
+def magnitude(matrix: Matrix, operator: Operator, rng: np.random.Generator) -> float:
+    """A power of two to divide by, or 1 if none is needed. This also finds any NaN or infinity."""
+    with np.errstate(all="ignore"):
+        size = float(np.abs(operator.matmul(operator.random(rng, matrix.shape[1], 1))).max())
+    if np.isfinite(size):
+        # Lanczos on AᴴA takes fourth powers, and ARPACK has absolute thresholds.
+        return 1.0 if size == 0 or 2.0**-6 < size < 2.0**16 else 2.0 ** int(np.log2(size))
+    if (fault := matrix.first_fault()) is None:
+        raise InputError("A product with the matrix is not finite. Check it, or scale it down.")
+    row, col, value = fault
+    remedy = "Use rankfill.complete for a matrix with holes." if np.isnan(value) else "Correct it."
+    kind = "NaN" if np.isnan(value) else "infinite"
+    raise InputError(f"The value at row {row}, column {col} is {kind}. {remedy}")

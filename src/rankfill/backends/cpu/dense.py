@@ -1,0 +1,125 @@
+"""A dense array as an operator. It is read in panels of rows, and never copied whole."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rankfill.backends.cpu.dense_kernels import TILE, multiply_tiles
+from rankfill.core import threads
+from rankfill.core.dense import BLAS_COST
+from rankfill.core.protocols import Array, Operator
+
+T = TypeVar("T")
+Panels = Iterator[tuple[slice, Array]]
+
+_PANEL_CELLS = 2**16
+_THIN = 8
+
+
+def _whole_tiles(count: int) -> int:
+    return -(-count // TILE) * TILE
+
+
+class DenseMatrix(Operator):
+    """(array − shift) / scale in `dtype`, where shift and scale broadcast against the array."""
+
+    def __init__(
+        self,
+        array: Array,
+        dtype: np.dtype[Any],
+        shift: Array | None = None,
+        scale: Array | None = None,
+    ) -> None:
+        self.array, self.shape, self.dtype = array, (array.shape[0], array.shape[1]), dtype
+        self.shift, self.scale = (
+            None if part is None else np.broadcast_to(part, array.shape) for part in (shift, scale)
+        )
+        contiguous = array.flags.c_contiguous or array.flags.f_contiguous
+        self.as_stored = contiguous and array.dtype == dtype and shift is None and scale is None
+
+    def adjoint(self) -> Operator:
+        if self.dtype.kind == "c":
+            return super().adjoint()
+        shift, scale = (None if part is None else part.T for part in (self.shift, self.scale))
+        return DenseMatrix(self.array.T, self.dtype, shift, scale)
+
+    def _panel(self, rows: slice) -> Array:
+        panel = self.array[rows]
+        if self.shift is None:
+            panel = panel.astype(self.dtype, copy=not self.as_stored)
+        else:
+            panel = np.subtract(panel, self.shift[rows], dtype=self.dtype)
+        if self.scale is not None:
+            panel /= self.scale[rows]
+        return panel
+
+    def _over_panels(self, task: Callable[[Panels], T], width: int) -> list[T]:
+        """Each thread's task gets its own run of panels."""
+        # A converted panel should stay in the cache, yet be high enough to repay a wide product.
+        cells = _PANEL_CELLS * (256 if self.as_stored else 1)
+        height = _whole_tiles(max(cells // self.shape[1], 2 * width))
+
+        def panels(part: slice) -> Panels:
+            for top in range(part.start, part.stop, height):
+                rows = slice(top, min(top + height, part.stop))
+                yield rows, self._panel(rows)
+
+        work = self.array.size * max(width, 16) * BLAS_COST
+        return threads.over_range(lambda part: task(panels(part)), self.shape[0], work)
+
+    def to_dense(self) -> Array:
+        return self._panel(slice(None))
+
+    def matmul(self, block: Array) -> Array:
+        return self._multiply(block, backward=False)[0]
+
+    def round_trip(self, block: Array) -> tuple[Array, Array]:
+        return self._multiply(block, backward=True)
+
+    def _multiply(self, block: Array, backward: bool) -> tuple[Array, Array]:
+        (height, length), width = self.shape, block.shape[1]
+        block, image = block.astype(self.dtype, copy=False), np.empty((height, width), self.dtype)
+        by_tiles = width <= _THIN and self.dtype.kind == "f" and self.array.size >= _PANEL_CELLS
+        if by_tiles:
+            vectors = np.zeros((_whole_tiles(width), length), self.dtype)
+            vectors[:width] = block.T
+
+        def task(panels: Panels) -> Array:
+            back = np.zeros((width * backward, length), self.dtype)
+            for rows, panel in panels:
+                if by_tiles and panel.flags.c_contiguous:
+                    part = np.empty((_whole_tiles(len(panel)), len(vectors)), self.dtype)
+                    panel.flags.writeable = False  # one compiled form serves read-only input too
+                    multiply_tiles(panel, vectors, part, back)
+                    image[rows] = part[: len(panel), :width]
+                    continue
+                np.matmul(panel, block, out=image[rows])
+                if backward:
+                    back += image[rows].conj().T @ panel
+            return back
+
+        return image, np.add.reduce(self._over_panels(task, width)).conj().T
+
+    def rmatmul(self, block: Array) -> Array:
+        block = block.astype(self.dtype, copy=False).conj()
+        parts: list[Any] = self._over_panels(
+            lambda panels: sum(block[rows].T @ panel for rows, panel in panels), block.shape[1]
+        )
+        return np.add.reduce(parts).conj().T
+
+    def gram_operator(self, formed: bool = False) -> Operator:
+        if not formed:
+            return super().gram_operator()
+        parts = self._over_panels(
+            lambda panels: sum(panel.conj().T @ panel for _, panel in panels), self.shape[1]
+        )
+        return DenseMatrix(np.ascontiguousarray(sum(parts[1:], parts[0])), self.dtype)
+
+    def column_sums(self, of: Callable[[Array], Array]) -> Array:
+        """The sum of `of(cell)` down each column, in double precision."""
+        double = np.result_type(self.dtype, np.float64)
+        parts = self._over_panels(
+            lambda panels: sum(of(panel).sum(axis=0, dtype=double) for _, panel in panels), 1
+        )
+        return np.add.reduce(parts)

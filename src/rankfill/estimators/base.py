@@ -1,0 +1,68 @@
+"""What the estimators share: input checks, seeds, and projection on components."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from rankfill.api.matrices import as_matrix
+from rankfill.core import threads
+from rankfill.core.errors import InputError
+from rankfill.core.protocols import Array
+
+FLOATS = (np.float64, np.float32)
+
+
+def seed_from(random_state: Any) -> int:
+    """None is a fixed seed too: results repeat unless asked not to."""
+    if random_state is None or isinstance(random_state, int | np.integer):
+        return int(random_state or 0)
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def project(data: Any, onto: Array, mean: Array | None = None, scale: Array | None = None) -> Array:
+    """((data − mean) / scale) @ onto, without forming the centred matrix."""
+    with threads.using():
+        matrix = as_matrix(data, double=mean is not None)
+        result = matrix.operator(mean, scale).matmul(onto.astype(matrix.dtype))
+    return np.ascontiguousarray(result, data.dtype)
+
+
+class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    components_: Array
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def _check(self, data: Any, *, reset: bool, **keywords: Any) -> Any:
+        if not reset:
+            check_is_fitted(self)
+        return validate_data(
+            self, data, reset=reset, accept_sparse=("csr", "csc"), dtype=FLOATS, **keywords
+        )
+
+    def _check_scores(self, scores: Any) -> Array:
+        check_is_fitted(self)
+        scores = check_array(scores, dtype=FLOATS)
+        if scores.shape[1] != len(self.components_):
+            raise ValueError(
+                f"Expected {len(self.components_)} scores a row, not {scores.shape[1]}."
+            )
+        return scores
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def check_components(count: Any, shape: tuple[int, int]) -> None:
+    if isinstance(count, int | np.integer) and count > min(shape):
+        raise InputError(
+            f"{count} components were asked for, but the data has n_samples={shape[0]} and "
+            f"n_features={shape[1]}. Ask for fewer."
+        )

@@ -1,0 +1,53 @@
+"""`TruncatedSVD`."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from rankfill.api.matrices import as_matrix
+from rankfill.api.svds import svds
+from rankfill.core import threads
+from rankfill.core.protocols import Array
+from rankfill.estimators.base import Decomposition, check_components, project, seed_from
+
+
+class TruncatedSVD(Decomposition):
+    """Reduce dense or sparse data to its leading singular directions, without centring it.
+
+    `method` and `tol` are those of `rankfill.svds`. The fitted attributes are scikit-learn's.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        method: str = "auto",
+        tol: float = 1e-8,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components, self.method, self.tol = n_components, method, tol
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        X, seed = self._check(X, reset=True), seed_from(self.random_state)
+        check_components(self.n_components, X.shape)
+        u, s, self.components_ = svds(
+            X, self.n_components, tol=self.tol, method=self.method, seed=seed
+        )
+        with threads.using():
+            matrix = as_matrix(X)
+            total = matrix.column_squares(matrix.column_means(), 1.0).sum() / X.shape[0]
+        scores = u * s
+        self.singular_values_, self.explained_variance_ = s, scores.var(axis=0)
+        self.explained_variance_ratio_ = self.explained_variance_ / s.dtype.type(total or np.inf)
+        return scores
+
+    def transform(self, X: Any) -> Array:
+        return project(self._check(X, reset=False), self.components_.T)
+
+    def inverse_transform(self, X: Any) -> Array:
+        return self._check_scores(X) @ self.components_
