@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import rankfill as rf
 from rankfill.core import threads
+from rankfill.core.dense import inner, product
 
 
 def build(shape, share, dtype, seed):
@@ -88,3 +89,22 @@ def test_split_depends_on_position_and_seed_alone():
     assert held.count / matrix.count == pytest.approx(0.1, abs=0.015)
     assert_array_equal(kept.split(0.2, seed=3)[0].to_dense(), matrix.split(0.2, 3)[0].to_dense())
     assert not np.array_equal(held.to_dense(), matrix.split(0.1, seed=4)[1].to_dense())
+
+
+def test_a_wide_block_is_scattered_in_strips():
+    check_products((30, 9000), 0.01, 70, np.float64, seed=0)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("width", [1, 4, 40])
+def test_tall_products_in_panels(order, width):
+    rng = np.random.default_rng(0)
+    tall, small = (
+        np.asarray(rng.normal(size=(70_001, 50)), order=order),
+        rng.normal(size=(50, width)),
+    )
+    other, expected = rng.normal(size=(70_001, width)), tall @ small
+    with threads.using(3):
+        close(inner(tall, other), tall.T @ other, float)
+        close(product(tall, small, subtract_from=other), other - expected, float)
+        close(product(tall, small, out=tall[:, :width]), expected, float)

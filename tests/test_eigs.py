@@ -199,3 +199,13 @@ def test_shift_invert_on_a_large_general_matrix():
     result = rf.eigs(matrix, 3, sigma=100.2)
     assert_allclose(result.values, [100, 101, 99])
     assert result.n_iter < 500
+
+
+def test_a_grid_laplacian_long_enough_to_spare_passes_over_the_basis():
+    first, second = (
+        sp.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(n, n)) for n in (90, 70)
+    )
+    exact = np.add.outer(*(2 - 2 * np.cos(np.pi * np.arange(1, n + 1) / (n + 1)) for n in (90, 70)))
+    result = rf.eigsh(sp.kronsum(first, second), 8, "LA")
+    assert_allclose(result.values, np.sort(exact, None)[:-9:-1], rtol=1e-12)
+    assert_allclose(result.vectors.T @ result.vectors, np.eye(8), atol=1e-10)

@@ -13,6 +13,7 @@ BLAS_COST = 0.1
 # costs three times as much as the product itself.
 _UNPACKED_WORK = 2**19
 _THIN = 16
+_CACHED_CELLS = 2**16
 
 
 def _work(tall: Array, width: int) -> float:
@@ -32,24 +33,46 @@ def _stacks(rows: slice, work_per_row: int, thin: bool, *arrays: Array) -> Itera
     yield [a[None, middle : rows.stop] for a in arrays]
 
 
-def product(tall: Array, small: Array, subtract_from: Array | None = None) -> Array:
-    """tall @ small, or subtract_from − tall @ small, in the dtype of `tall`."""
+def product(
+    tall: Array, small: Array, subtract_from: Array | None = None, out: Array | None = None
+) -> Array:
+    """tall @ small, or subtract_from − tall @ small, in the dtype of `tall`.
+
+    `out` may be `subtract_from`, or share its rows' memory with those of `tall`.
+    """
     small, width = small.astype(tall.dtype, copy=False), small.shape[1]
-    out = np.empty((len(tall), width), tall.dtype, like=tall)
+    if out is None and tall.size * width < _UNPACKED_WORK:
+        return tall @ small if subtract_from is None else subtract_from - tall @ small
+    direct = out is None and subtract_from is None
+    target = np.empty((len(tall), width), tall.dtype, like=tall) if out is None else out
+    by_columns = target.strides[0] < target.strides[1]
+    # Anything that follows the product is done a piece at a time, while that is in the cache.
+    height = len(tall) if direct else max(_CACHED_CELLS // max(width, 1), 256)
 
     def task(rows: slice) -> None:
-        for panels, target in _stacks(rows, small.size, width <= _THIN, tall, out):
-            np.matmul(panels, small, out=target)
-        if subtract_from is not None:
-            np.subtract(subtract_from[rows], out[rows], out=out[rows])
+        for top in range(rows.start, rows.stop, height):
+            piece = slice(top, min(top + height, rows.stop))
+            source = tall[piece]
+            shape, order = (len(source), width), "F" if by_columns else "C"
+            result = target[piece] if direct else np.empty_like(source, shape=shape, order=order)  # type: ignore[call-overload]
+            for panels, part in _stacks(
+                slice(0, len(source)), small.size, width <= _THIN, source, result
+            ):
+                np.matmul(panels, small, out=part)
+            if subtract_from is not None:
+                np.subtract(subtract_from[piece], result, out=target[piece])
+            elif not direct:
+                target[piece] = result
 
     threads.over_range(task, len(tall), _work(tall, width))
-    return out
+    return target
 
 
 def inner(first: Array, second: Array) -> Array:
     """firstᴴ @ second, returned in double precision."""
     width, double = second.shape[1], np.result_type(first, second, np.float64)
+    if first.size * width < _UNPACKED_WORK:
+        return (first.conj().T @ second).astype(double, copy=False)
 
     def task(rows: slice) -> Array:
         stacks = _stacks(rows, first.shape[1] * width, width <= _THIN, first, second)

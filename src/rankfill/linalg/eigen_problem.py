@@ -84,7 +84,7 @@ class EigenProblem:
 
     def _allowed(self, values: Array) -> Array:
         self.norm = max(self.norm, float(np.abs(values).max()))
-        return np.full(len(values), 0.5 * self.tol * self.norm)
+        return np.full(len(values), 0.8 * self.tol * self.norm)
 
     def _lanczos(
         self,

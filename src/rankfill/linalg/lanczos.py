@@ -1,5 +1,6 @@
 """Thick-restart block Lanczos for a few eigenpairs of a Hermitian operator."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,11 @@ import numpy as np
 from rankfill.core import threads
 from rankfill.core.dense import inner, product
 from rankfill.core.protocols import Array, Operator
+from rankfill.linalg.drift import Drift
 from rankfill.linalg.orthogonal import orthonormalise
+
+# With vectors this short, a pass over the basis costs less than working out whether it is needed.
+_SHORT = 2000
 
 
 @dataclass(frozen=True)
@@ -45,10 +50,11 @@ def lanczos(
     dense_below: int = 0,
 ) -> Eigenpairs:
     """The wanted eigenpairs, each as often as it is repeated."""
-    steps, block = 0, 2 if goal.count < 4 else 4
+    steps, block = 0, 2 if goal.count < 3 else 4 if goal.count < 40 else operator.widest_block
     while True:
         capacity = max(2 * goal.count, goal.count + 10 * block, 24)
-        if operator.shape[0] <= max(capacity + block, dense_below):
+        size = operator.shape[0]
+        if size <= max(capacity + block, dense_below):
             dense = operator.to_dense()
             with threads.lent_to_blas(len(dense) ** 3):
                 values, vectors = np.linalg.eigh(dense)
@@ -56,6 +62,8 @@ def lanczos(
             goal.allowed(values[wanted])  # which may be keeping track of the norm
             wanted = wanted[: goal.count]
             return Eigenpairs(values[wanted], vectors[:, wanted], True, steps + 1)
+        # Restarts slow convergence, so keep more vectors where they cost little beside a product.
+        capacity = max(capacity, min(operator.cost // (4 * size), goal.count + 160, size // 3))
         found, allowed = _Krylov(operator, block, capacity, rng, start).solve(goal)
         steps += found.steps
         # A block of b random vectors sees at most b copies of a value, so b copies may mean more.
@@ -102,9 +110,16 @@ class _Krylov:
             )
         self.next = orthonormalise(first, self.random).basis
         self.size = self.coupled_from = 0
+        self.drift = Drift(float(np.finfo(operator.dtype).eps))
 
     def solve(self, goal: Goal) -> tuple[Eigenpairs, Array]:
-        steps, check_at = 0, -(-goal.count // self.block)
+        steps, check_at = (
+            0,
+            min(
+                -(-3 * goal.count // (2 * self.block)),
+                max(goal.max_steps, -(-goal.count // self.block)),
+            ),
+        )
         while True:
             coupling = self.extend()
             steps += 1
@@ -118,15 +133,20 @@ class _Krylov:
             every = np.linalg.norm(coupling @ vectors[-self.block :], axis=0)
             residuals = every[: goal.count]
             allowed = goal.allowed(values)[: goal.count]
+            if len(self.basis) > _SHORT:
+                self.drift.calibrate(float(np.abs(values).max()), float(allowed.min()))
             converged = bool((residuals <= allowed).all())
             if converged and goal.by_magnitude:
                 converged = not _has_rival(values, every, goal.count, float(allowed[-1]))
             if converged or steps >= goal.max_steps:
                 ritz = product(self.basis[:, : self.size], wanted)
                 return Eigenpairs(values[: goal.count], ritz, converged, steps), allowed
-            # A residual seldom falls more than tenfold in a step, so some checks can be spared.
+            # A residual seldom falls more than tenfold in a step, or threefold for many values.
             excess = float((residuals / np.maximum(allowed, np.finfo(float).tiny ** 0.5)).max())
-            check_at = min(steps + max(1, int(np.log10(max(excess, 1)))), goal.max_steps)
+            check_at = min(
+                steps + max(1, int(math.log(max(excess, 1), 10 if goal.count < 40 else 3))),
+                goal.max_steps,
+            )
             if full:
                 self.restart(values, vectors, goal.count)
 
@@ -135,12 +155,17 @@ class _Krylov:
         new = slice(self.size, self.size + self.block)
         self.basis[:, new] = self.next
         image = self.operator.matmul(self.next)
-        # The recurrence removes the large parts, so that one pass over the basis usually suffices.
-        recent = self.basis[:, self.coupled_from : new.stop]
+        recent, basis = self.basis[:, self.coupled_from : new.stop], self.basis[:, : new.stop]
         local = inner(recent, image)
-        image = product(recent, local, subtract_from=image)
-        self.next, coupling, overlap = orthonormalise(image, self.random, self.basis[:, : new.stop])
-        self.projected[: new.stop, new] = overlap
+        image = product(recent, local, subtract_from=image, out=image)
+        thorough = self.drift.is_due()
+        self.next, coupling, overlap = orthonormalise(
+            image, self.random, basis if thorough else None
+        )
+        if not self.drift.admits(coupling, thorough):
+            self.next, core, overlap = orthonormalise(self.next, self.random, basis)
+            coupling, overlap = core @ coupling, overlap @ coupling
+        self.projected[: new.stop, new] = overlap if len(overlap) else 0
         self.projected[self.coupled_from : new.stop, new] += local
         self.coupled_from, self.size = new.start, new.stop
         return coupling
@@ -148,6 +173,6 @@ class _Krylov:
     def restart(self, values: Array, vectors: Array, count: int) -> None:
         """Keep the wanted Ritz vectors and the runners-up."""
         keep = count + (self.capacity - count) // 3
-        self.basis[:, :keep] = product(self.basis[:, : self.size], vectors[:, :keep])
+        product(self.basis[:, : self.size], vectors[:, :keep], out=self.basis[:, :keep])
         self.projected[:keep, :keep] = np.diag(values[:keep])
         self.size, self.coupled_from = keep, 0

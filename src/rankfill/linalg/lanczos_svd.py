@@ -78,7 +78,7 @@ def lanczos_svd(
 def _allowed(squares: Array, tol: float, reach: float, noise: float) -> Array:
     """‖AᴴAv − σ²v‖ is σ times the triplet's residual. Values out of reach wait for their stage."""
     values = np.sqrt(np.maximum(squares, 0))
-    allowed = values[0] * np.maximum(0.5 * tol * values, noise)
+    allowed = values[0] * np.maximum(0.8 * tol * values, noise)
     return np.where(values >= reach * values[0], allowed, np.inf)
 
 

@@ -12,6 +12,7 @@ from rankfill.core.protocols import Array, Operator
 class Wrapper(Operator):
     def __init__(self, base: Operator) -> None:
         self.base, self.shape, self.dtype, self.xp = base, base.shape, base.dtype, base.xp
+        self.cost, self.widest_block = base.cost, base.widest_block
 
 
 class FromFunctions(Operator):

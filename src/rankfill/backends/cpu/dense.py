@@ -35,6 +35,7 @@ class DenseMatrix(Operator):
         self.shift, self.scale = (
             None if part is None else np.broadcast_to(part, array.shape) for part in (shift, scale)
         )
+        self.cost, self.widest_block = array.size // 2, _THIN
         contiguous = array.flags.c_contiguous or array.flags.f_contiguous
         self.as_stored = contiguous and array.dtype == dtype and shift is None and scale is None
 

@@ -6,6 +6,8 @@ from rankfill.backends.cpu.compiler import kernel
 from rankfill.backends.cpu.row_ops import gather_sum, scatter_add, subtract_dots
 from rankfill.core.protocols import Array
 
+_LOOK_AHEAD = 32
+
 
 @kernel
 def multiply(
@@ -26,9 +28,10 @@ def multiply(
         entries = slice(starts[row], starts[row + 1])
         named, factors, vector = columns[entries], values[entries], image[min(row, len(image) - 1)]
         if len(block):
-            gather_sum(named, block, factors, vector)
+            later = min(starts[row] + _LOOK_AHEAD, len(columns) - len(named))
+            gather_sum(named, block, vector, factors, columns[later:])
         if len(back):
-            scatter_add(named, back, factors, vector)
+            scatter_add(named, back, vector, factors)
 
 
 @kernel

@@ -19,21 +19,21 @@ class _Row:
     def __init__(self, builder: Any, columns: Any, block: Any) -> None:
         self.builder, self.columns, self.block = builder, columns.data, block.data
         self.count = columns.nitems
-        self.width = builder.extract_value(block.shape, 1)
+        self.stride = builder.extract_value(block.shape, 1)
 
     def item(self, vector: Any, position: Any) -> Any:
         return self.builder.load(self.builder.gep(vector, [position]))
 
-    def block_row(self, position: Any) -> Any:
-        column = self.builder.zext(self.item(self.columns, position), index(0).type)
-        return self.builder.gep(self.block, [self.builder.mul(column, self.width)])
+    def block_row(self, position: Any, columns: Any = None) -> Any:
+        column = self.builder.zext(self.item(columns or self.columns, position), index(0).type)
+        return self.builder.gep(self.block, [self.builder.mul(column, self.stride)])
 
     def positions(self) -> Any:
         return cgutils.for_range(self.builder, self.count)
 
 
 def _operation(emit: Callable[..., None], *arrays: Any) -> tuple[Any, Callable[..., Any]]:
-    """Type and lower an operation whose arguments are columns, block, and then vectors."""
+    """Type and lower an operation whose arguments are columns, block, a dense row, and others."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         columns, block, *vectors = (
@@ -43,7 +43,9 @@ def _operation(emit: Callable[..., None], *arrays: Any) -> tuple[Any, Callable[.
         row = _Row(builder, columns, block)
         pointers = [vector.data for vector in vectors]
         scalar = context.get_value_type(signature.args[1].dtype)
-        for_each_panel(builder, scalar, row.width, lambda panel: emit(panel, row, *pointers))
+        for_each_panel(
+            builder, scalar, vectors[0].nitems, lambda panel: emit(panel, row, *pointers)
+        )
         return context.get_dummy_value()
 
     if any(array.layout != "C" for array in arrays):
@@ -51,28 +53,29 @@ def _operation(emit: Callable[..., None], *arrays: Any) -> tuple[Any, Callable[.
     return types.void(*arrays), generate
 
 
-def _gather_sum(_: Any, columns: Any, block: Any, factors: Any, out: Any) -> Any:
-    """out = Σ factors[p] · bₚ."""
+def _gather_sum(_: Any, columns: Any, block: Any, out: Any, factors: Any, ahead: Any) -> Any:
+    """out = Σ factors[p] · bₚ. The block rows in `ahead`, as many, are fetched for later."""
 
-    def emit(panel: Panel, row: _Row, factors: Any, out: Any) -> None:
-        total = panel.sum_over(
-            row.count, lambda p: (row.item(factors, p), panel.load(row.block_row(p)))
-        )
-        panel.store(total, out)
+    def emit(panel: Panel, row: _Row, out: Any, factors: Any, ahead: Any) -> None:
+        def term(position: Any) -> tuple[Any, list[Any]]:
+            panel.prefetch(row.block_row(position, ahead))
+            return row.item(factors, position), panel.load(row.block_row(position))
 
-    return _operation(emit, columns, block, factors, out)
+        panel.store(panel.sum_over(row.count, term), out)
+
+    return _operation(emit, columns, block, out, factors, ahead)
 
 
-def _scatter_add(_: Any, columns: Any, block: Any, factors: Any, vector: Any) -> Any:
+def _scatter_add(_: Any, columns: Any, block: Any, vector: Any, factors: Any) -> Any:
     """bₚ += factors[p] · vector."""
 
-    def emit(panel: Panel, row: _Row, factors: Any, vector: Any) -> None:
+    def emit(panel: Panel, row: _Row, vector: Any, factors: Any) -> None:
         held = panel.load(vector)
         with row.positions() as loop:
             target, factor = row.block_row(loop.index), row.item(factors, loop.index)
             panel.store(panel.add_multiple(panel.load(target), factor, held), target)
 
-    return _operation(emit, columns, block, factors, vector)
+    return _operation(emit, columns, block, vector, factors)
 
 
 def _subtract_dots(_: Any, columns: Any, block: Any, vector: Any, out: Any) -> Any:

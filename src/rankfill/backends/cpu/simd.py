@@ -46,8 +46,28 @@ def pack(block: Array, dtype: np.dtype[Any]) -> Array:
     return packed
 
 
+def side_by_side(block: Array) -> tuple[Array, Array]:
+    """A copy of `block` and a block of zeros whose rows alternate, so that they share cache lines.
+
+    Both are twice as wide as `block`, and only their first half is their own.
+    """
+    rows, width = block.shape
+    both = aligned_empty(rows + 1, 2 * width, block.dtype)
+    both.fill(0)
+    both[:rows, :width] = block
+    return both[:rows], both.ravel()[width:-width].reshape(rows, 2 * width)
+
+
 def index(value: int) -> Any:
     return ir.Constant(_INDEX, value)
+
+
+def prefetch(builder: Any, address: Any) -> None:
+    """A hint, which is harmless at any address."""
+    word = ir.IntType(32)
+    signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), word(0), word(3), word(1)])
 
 
 class Panel:
@@ -65,6 +85,11 @@ class Panel:
 
     def load(self, row: Any) -> list[Any]:
         return [self.builder.load(at, align=4, typ=self.vector) for at in self._addresses(row)]
+
+    def prefetch(self, row: Any) -> None:
+        """Start loading a narrow panel. A wide one streams well enough by itself."""
+        for address in self._addresses(row) if self.registers <= 2 else ():
+            prefetch(self.builder, address)
 
     def store(self, values: Sequence[Any], row: Any) -> None:
         for value, at in zip(values, self._addresses(row), strict=True):

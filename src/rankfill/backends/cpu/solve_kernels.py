@@ -29,7 +29,7 @@ def _descent(
         loss += weighted * errors[position]
         errors[position] = weighted
     if gradient_wanted and not fused:
-        gather_sum(columns, right, errors, out)
+        gather_sum(columns, right, out, errors, columns)
     for k in range(len(point)):
         pull = prior[k] * point[k]
         loss += pull * point[k]

@@ -7,11 +7,12 @@ import numpy as np
 
 from rankfill.backends.cpu import pattern_kernels, product_kernels, solve_kernels
 from rankfill.backends.cpu.layout import Layout
-from rankfill.backends.cpu.simd import aligned_empty, pack, padded_width
+from rankfill.backends.cpu.simd import LINE_BYTES, aligned_empty, pack, padded_width, side_by_side
 from rankfill.core import threads
 from rankfill.core.protocols import Array, Observed
 
 _PANEL_CELLS = 2**18
+_CACHED_CELLS = 2**19
 # Fetching an entry costs about as much as this many multiply-adds.
 _ENTRY_COST = 8
 
@@ -20,6 +21,7 @@ class SparseMatrix(Observed):
     def __init__(self, layout: Layout, values: Array) -> None:
         self.layout, self.values = layout, values
         self.shape, self.dtype, self.count = layout.shape, values.dtype, layout.count
+        self.cost = 2 * self.count
         self._csr = (layout.starts, layout.columns, values)
 
     def _like(self, values: Array) -> Self:
@@ -66,19 +68,32 @@ class SparseMatrix(Observed):
         self, block: Array, *, forward: bool, backward: bool, keep_image: bool = True
     ) -> tuple[Array, Array]:
         (rows, cols), wanted = self.shape, block.shape[1]
-        by_blas = self._blas_is_faster(wanted)
+        by_blas, strip = self._blas_is_faster(wanted), 2 * LINE_BYTES // self.dtype.itemsize
+        if backward and not by_blas and wanted > strip and cols * wanted > _CACHED_CELLS:
+            # Scattering is slow once its target has left the cache.
+            strips = [
+                self._multiply(
+                    block[:, k : k + strip], forward=forward, backward=True, keep_image=keep_image
+                )
+                for k in range(0, wanted, strip)
+            ]
+            images, backs = zip(*strips, strict=True)
+            return np.hstack(images) if forward else block, np.hstack(backs)
         block = block.astype(self.dtype, copy=False) if by_blas else pack(block, self.dtype)
         width = block.shape[1]
         image = aligned_empty(rows * keep_image, width, self.dtype) if forward else block
 
         def task(first: int, last: int) -> Array:
-            back = aligned_empty(cols * backward, width, self.dtype)
-            back.fill(0)
+            source = block if forward else block[:0]
+            if forward and backward and not by_blas and 2 * block.strides[0] <= LINE_BYTES:
+                source, back = side_by_side(block)
+            else:
+                back = aligned_empty(cols * backward, width, self.dtype)
+                back.fill(0)
             if not by_blas:
                 target = image if keep_image else aligned_empty(1, width, self.dtype)
-                source = block if forward else block[:0]
                 product_kernels.multiply(*self._csr, first, last, source, target, back)
-                return back
+                return back[:, :width]
             for top, bottom in self._panels(first, last):
                 panel, part = self._expand(top, bottom), image[top:bottom] if keep_image else None
                 if forward:
