@@ -201,7 +201,7 @@ def test_shift_invert_on_a_large_general_matrix():
     assert result.n_iter < 500
 
 
-def test_a_grid_laplacian_long_enough_to_spare_passes_over_the_basis():
+def test_a_grid_laplacian_through_many_restarts():
     first, second = (
         sp.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(n, n)) for n in (90, 70)
     )

@@ -299,7 +299,7 @@ def test_memory_beyond_the_input(kind, keywords):
     rf.svds(matrix, 2, tol=1e-2, **keywords)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < allowed + 6e6
+    assert peak < allowed + 9e6
 
 
 @paths

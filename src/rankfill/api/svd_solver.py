@@ -50,8 +50,8 @@ class SvdSolver:
         matrix, (short, long) = self.matrix.matrix, sorted(self.operator.shape)
         wide, automatic = matrix.shape[0] < matrix.shape[1], self.method == "auto"
         dense_below = max(150, 5 * count) * automatic
-        # Forming AᴴA costs about as much as short/50 passes over A, and Lanczos needs 15 + k/2.
-        pays = short < 50 * (15 + count / 2) and (long >= 2 * short or short <= dense_below)
+        # Forming AᴴA costs about as much as short/35 passes over A, and Lanczos needs 9 + 0.7 k.
+        pays = short < 35 * (9 + 0.7 * count) and (long >= 2 * short or short <= dense_below)
         affordable = short**2 <= max(_SMALL_CELLS, 4 * count * (short + long))
         if automatic and isinstance(matrix, Dense) and affordable and pays:
             return Route(wide, form_gram=True, dense_below=dense_below)

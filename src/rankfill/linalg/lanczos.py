@@ -11,11 +11,7 @@ import numpy as np
 from rankfill.core import threads
 from rankfill.core.dense import inner, product
 from rankfill.core.protocols import Array, Operator
-from rankfill.linalg.drift import Drift
 from rankfill.linalg.orthogonal import orthonormalise
-
-# With vectors this short, a pass over the basis costs less than working out whether it is needed.
-_SHORT = 2000
 
 
 @dataclass(frozen=True)
@@ -110,16 +106,10 @@ class _Krylov:
             )
         self.next = orthonormalise(first, self.random).basis
         self.size = self.coupled_from = 0
-        self.drift = Drift(float(np.finfo(operator.dtype).eps))
 
     def solve(self, goal: Goal) -> tuple[Eigenpairs, Array]:
-        steps, check_at = (
-            0,
-            min(
-                -(-3 * goal.count // (2 * self.block)),
-                max(goal.max_steps, -(-goal.count // self.block)),
-            ),
-        )
+        steps, enough = 0, -(-goal.count // self.block)
+        check_at = max(min(3 * enough // 2, goal.max_steps), enough)
         while True:
             coupling = self.extend()
             steps += 1
@@ -133,8 +123,6 @@ class _Krylov:
             every = np.linalg.norm(coupling @ vectors[-self.block :], axis=0)
             residuals = every[: goal.count]
             allowed = goal.allowed(values)[: goal.count]
-            if len(self.basis) > _SHORT:
-                self.drift.calibrate(float(np.abs(values).max()), float(allowed.min()))
             converged = bool((residuals <= allowed).all())
             if converged and goal.by_magnitude:
                 converged = not _has_rival(values, every, goal.count, float(allowed[-1]))
@@ -156,16 +144,11 @@ class _Krylov:
         self.basis[:, new] = self.next
         image = self.operator.matmul(self.next)
         recent, basis = self.basis[:, self.coupled_from : new.stop], self.basis[:, : new.stop]
+        # The recurrence removes the large parts, so that one pass over the basis usually suffices.
         local = inner(recent, image)
         image = product(recent, local, subtract_from=image, out=image)
-        thorough = self.drift.is_due()
-        self.next, coupling, overlap = orthonormalise(
-            image, self.random, basis if thorough else None
-        )
-        if not self.drift.admits(coupling, thorough):
-            self.next, core, overlap = orthonormalise(self.next, self.random, basis)
-            coupling, overlap = core @ coupling, overlap @ coupling
-        self.projected[: new.stop, new] = overlap if len(overlap) else 0
+        self.next, coupling, overlap = orthonormalise(image, self.random, basis)
+        self.projected[: new.stop, new] = overlap
         self.projected[self.coupled_from : new.stop, new] += local
         self.coupled_from, self.size = new.start, new.stop
         return coupling
