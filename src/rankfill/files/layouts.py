@@ -51,13 +51,18 @@ def recognise(
     ):
         rows, codes = rows[start:], codes[start:]
 
-    skip = int(len(columns) > 3 and _has_index(cells, codes))
-    if layout == "grid" or not (layout or _is_long(cells, codes[:, skip:], expect_holes)):
+    # A long table has no use for row numbers, or for lines that hold nothing.
+    filled = ~cells.is_hole[codes]
+    used, lines = filled[1:].any(axis=0) | (len(rows) == 1), filled.any(axis=1)
+    used[0] &= not (used.sum() > 3 and _has_index(cells, codes))
+    long_codes = codes[:, used][lines]
+    if layout == "grid" or not (layout or _is_long(cells, long_codes, expect_holes)):
         return _grid(cells, rows, columns, codes, header, expect_holes)
-    if len(columns) < 3:
+    if used.sum() < 3:
         raise InputError("The long layout needs three columns: row id, column id and value.")
-    has_header = bool(cells.is_word[codes[0, skip + 2]]) if header is None else header
-    top, columns = int(rows[0]) if has_header else None, columns[skip:]
+    has_header = bool(cells.is_word[long_codes[0, 2]]) if header is None else header
+    rows, columns = rows[lines], columns[used]
+    top = int(rows[0]) if has_header else None
     return Structure(True, top, rows[has_header:], columns[:2], columns[2:3], columns[3:])
 
 
@@ -97,7 +102,7 @@ def _has_index(cells: Cells, codes: Array) -> bool:
 
 def _is_long(cells: Cells, codes: Array, expect_holes: bool) -> bool:
     """Two columns of recurring ids, then a value, and perhaps more, such as a time."""
-    if codes.shape[1] < 3:
+    if codes.shape[1] < 3 or not len(codes):
         return False
     body = codes[1:] if cells.is_word[codes[0, 2]] else codes
     ids, holes = body[:, :2], cells.is_hole[body]
