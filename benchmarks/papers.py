@@ -1,9 +1,10 @@
 """SVT and NIHT beside their papers' tables and their plain forms."""
 
-import resource
+import re
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 
@@ -39,7 +40,8 @@ def _svt_run(size, rank, oversampling, seed):
 
 def _svt_peak_memory(*problem):
     _svt_run(*problem, seed=0)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # Not getrusage, whose peak is inherited from the parent process.
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
 def svt_table():
@@ -77,23 +79,28 @@ def svt_speed():
     table.mean()
 
 
-def niht_table(trials=2):
+def _niht_run(size, rank, share, seed, step):
+    matrix, left, right = gaussian_low_rank(size, rank, round(share * size**2), seed)
+    fit = rf.complete(matrix, "niht", rank=rank, step=step)
+    return relative_error(fit.u, fit.s, fit.vt, left, right), fit.n_iter, fit.seconds
+
+
+def niht_table():
     table = Table(
-        f"NIHT: the paper's largest recovered ranks, {trials} trials each",
+        "NIHT: the paper's largest recovered ranks, with the default step and the conjugate one",
         *("p", "n", "rank", "recovered", "worst error", "iterations", "seconds"),
+        *("conjugate: error", "iterations", "seconds"),
     )
-    for share, ranks in NIHT_TABLE.items():
-        for size, rank in zip((200, 400, 800), ranks, strict=True):
-            runs = []
-            for seed in range(trials):
-                matrix, left, right = gaussian_low_rank(size, rank, round(share * size**2), seed)
-                fit = rf.complete(matrix, "niht", rank=rank)
-                error = relative_error(fit.u, fit.s, fit.vt, left, right)
-                runs.append((error, fit.n_iter, fit.seconds))
-            errors, iterations, seconds = np.array(runs).T
+    # The paper ran ten trials of each. A large one takes minutes.
+    for column, (size, trials) in enumerate(((200, 3), (400, 1), (800, 1))):
+        for share, ranks in NIHT_TABLE.items():
+            run = partial(_niht_run, size, ranks[column], share)
+            errors, iterations, seconds = np.array([run(seed, "mu1") for seed in range(trials)]).T
+            error, *conjugate = run(0, "conjugate")
             table.row(
-                *(share, size, rank, f"{(errors <= 2e-3).sum()} of {trials}"),
+                *(share, size, ranks[column], f"{(errors <= 2e-3).sum()} of {trials}"),
                 *(f"{errors.max():.1e}", round(iterations.mean()), float(seconds.mean())),
+                *(f"{error:.1e}", *conjugate),
             )
 
 

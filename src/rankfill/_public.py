@@ -4,7 +4,7 @@ from rankfill.api.complete import complete
 from rankfill.api.eigs import EigenResult, eigs, eigsh
 from rankfill.api.entries import Entries
 from rankfill.api.fit import Fit
-from rankfill.api.matrices import SparsePlusLowRank
+from rankfill.api.matrix_inputs import SparsePlusLowRank
 from rankfill.api.nuclear import lambda_max, soft_impute_path, soft_svd
 from rankfill.api.svds import SVDResult, svds
 from rankfill.completion.als import ALS

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from rankfill.api.matrices import as_matrix, magnitude
+from rankfill.api.matrices import magnitude
+from rankfill.api.matrix_inputs import as_matrix, start_vectors
 from rankfill.api.options import check_device
 from rankfill.api.svds import attainable
 from rankfill.core import threads as pool
@@ -137,7 +138,9 @@ def _solve(
             rng,
         )
         shift = None if sigma is None else sigma / unit
-        found = problem.solve(k or min(6, size), which, shift, method, _start(init, counted))
+        given = init.vectors if isinstance(init, EigenResult) else init
+        start = None if given is None else start_vectors(given, counted)
+        found = problem.solve(k or min(6, size), which, shift, method, start)
         values, vectors = found.values, found.vectors
         if which == "BE":
             values, vectors = np.sort(values)[::-1], vectors[:, np.argsort(values)[::-1]]
@@ -158,14 +161,3 @@ def _solve(
     return EigenResult(
         values, vectors, residuals * unit, good, converged, found.steps, counted.products
     )
-
-
-def _start(init: Any, operator: Counted) -> Array | None:
-    if init is None:
-        return None
-    vectors = init.vectors if isinstance(init, EigenResult) else np.asarray(init)
-    vectors = vectors[:, None] if vectors.ndim == 1 else vectors
-    if vectors.ndim != 2 or len(vectors) != operator.shape[1] or not np.isfinite(vectors).all():
-        raise InputError(f"init must be a result, or finite columns of length {operator.shape[1]}.")
-    vectors = vectors if operator.dtype.kind == "c" else vectors.real
-    return np.linalg.qr(vectors.astype(operator.dtype))[0]

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rankfill.api.matrices import as_matrix, working_dtype
+from rankfill.api.matrices import working_dtype
+from rankfill.api.matrix_inputs import as_matrix, start_vectors
 from rankfill.api.options import check_device
 from rankfill.api.standardised import Standardised
 from rankfill.api.svd_solver import SvdSolver
@@ -169,11 +170,7 @@ def _check_k(k: int, solver: SvdSolver) -> None:
 
 def _start(init: Any, solver: SvdSolver) -> Triplets:
     operator = solver.operator
-    right = init._triplets.v if isinstance(init, SVDResult) else np.asarray(init)
-    right = right[:, None] if right.ndim == 1 else right
-    if right.ndim != 2 or len(right) != operator.shape[1] or not np.isfinite(right).all():
-        raise InputError(f"init must be a result, or finite columns of length {operator.shape[1]}.")
-    right = np.linalg.qr(right.astype(operator.dtype))[0]
+    right = start_vectors(init._triplets.v if isinstance(init, SVDResult) else init, operator)
     return Triplets(np.linalg.qr(operator.matmul(right))[0], np.ones(right.shape[1]), right)
 
 

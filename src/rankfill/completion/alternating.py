@@ -247,6 +247,7 @@ class Alternating:
         probes = residual.random(self.problem.rng, residual.shape[1], width) / len(v) ** 0.5
         known = min(width, self.probes.shape[1])
         probes[:, :known] = 0.1 * probes[:, :known] + self.probes[:, :known]
-        found = subspace_steps(Deflated(residual, u, v) if u.size else residual, probes, 2)
+        steps = 1 if width == residual.shape[1] else 2  # the whole space needs no iteration
+        found = subspace_steps(Deflated(residual, u, v) if u.size else residual, probes, steps)
         self.probes = found.v
         return found

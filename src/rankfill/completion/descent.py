@@ -13,6 +13,7 @@ from rankfill.linalg.subspace import subspace_steps
 
 Solver: TypeAlias = Alternating | Classic
 _SWEEPS_PER_STAGE = 60
+_NARROW = 128
 
 
 def snapshot(
@@ -94,7 +95,9 @@ def descend_certified(solver: Solver, lam: float, most_rank: int, tol: float) ->
     # The gap is of first order in the error, and the objective's change of second order.
     floor, check_at = 10 * problem.rounding, 0
     threshold = max(tol**2, floor)
-    for sweep, change in enumerate(_sweeps(solver, lam, most_rank, 16)):
+    # A narrow matrix's whole SVD costs no more than the reviews that would grow the rank to it.
+    first_stride = _NARROW if min(problem.data.shape) <= _NARROW else 16
+    for sweep, change in enumerate(_sweeps(solver, lam, most_rank, first_stride)):
         if change > threshold or sweep < check_at:
             yield snapshot(solver, lam, False)
             continue

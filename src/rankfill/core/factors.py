@@ -98,8 +98,8 @@ class Model:
 
     def folded(self) -> tuple[Array, Array]:
         """Two factors whose product is the whole prediction."""
-        left, right = map(np.hstack, zip(self.scaled_factors(), self.scaling.offset_factors()))  # noqa: B905
-        return left, right
+        (left, right), (rows, cols) = self.scaled_factors(), self.scaling.offset_factors()
+        return np.hstack([left, rows]), np.hstack([right, cols])
 
     def times(self, factor: float) -> "Model":
         """The model of factor · data."""

@@ -10,7 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -78,7 +78,7 @@ def using(count: int | None = None) -> Iterator[None]:
 
 def lent_to_blas(work: float) -> AbstractContextManager[None]:
     """Let BLAS use our threads for one LAPACK call, if it is long enough to repay their spin."""
-    return _blas_on(_thread_count.get() if work > 2e8 else 1)
+    return _blas_on(_thread_count.get()) if work > 2e8 else nullcontext()
 
 
 def parts_for(work: float) -> int:

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rankfill.api.matrices import as_matrix
+from rankfill.api.matrix_inputs import as_matrix
 from rankfill.core import threads
 from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array

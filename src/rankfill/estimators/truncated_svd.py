@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from rankfill.api.matrices import as_matrix
+from rankfill.api.matrix_inputs import as_matrix
 from rankfill.api.svds import svds
 from rankfill.core import threads
 from rankfill.core.protocols import Array

@@ -53,7 +53,7 @@ def recognise(
 
     # A long table has no use for row numbers, or for lines that hold nothing.
     filled = ~cells.is_hole[codes]
-    used, lines = filled[1:].any(axis=0) | (len(rows) == 1), filled.any(axis=1)
+    used, lines = (filled[1:].sum(axis=0) > 0) | (len(rows) == 1), filled.any(axis=1)
     used[0] &= not (used.sum() > 3 and _has_index(cells, codes))
     long_codes = codes[:, used][lines]
     if layout == "grid" or not (layout or _is_long(cells, long_codes, expect_holes)):

@@ -1,6 +1,7 @@
 """The SVD engines that a completion method can run on."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -112,19 +113,20 @@ class Subspace(Engine):
     AHEAD = 8
     MOST_STEPS = 6
     # From this share of the shorter side, an exact SVD costs no more than a step.
-    WIDE = 0.45
+    # A threshold may cut through a cluster, where steps lag, so then it pays sooner.
+    WIDE, WIDE_WITH_THRESHOLD = 0.7, 0.45
     # The change of a singular value, over σ₁, that ends the steps.
     CALM = 0.01
 
     def __init__(self, rng: np.random.Generator) -> None:
         super().__init__(rng)
         self.last: Triplets | None = None
-        self.count, self.growth = 1, 0.0
+        self.count, self.growth, self.wide = 1, 0.0, self.WIDE
 
     def top(self, operator: Operator, count: int) -> Triplets:
         # Kernels take columns eight at a time, so the rest of the eight come free.
         width = min(-(-(count + self.SPARE) // 8) * 8, *operator.shape)
-        if width >= self.WIDE * min(operator.shape):
+        if width >= self.wide * min(operator.shape):
             self.last = _by_gram(operator, count, width + width // 4)
             return self.last or Lapack(self.rng, "gesdd").top(operator, count)
         start = (self.last or Triplets.none(operator)).v[:, :width]
@@ -145,7 +147,7 @@ class Subspace(Engine):
         # A leap is a cluster that has crossed whole, and says nothing of what follows.
         rise = count - self.count if 0 < count - self.count < 10 else 0
         self.growth, self.count = 0.7 * self.growth + 0.3 * rise, count
-        ahead = int(self.AHEAD * self.growth)
+        ahead, self.wide = int(self.AHEAD * self.growth), self.WIDE_WITH_THRESHOLD
         return super().above(operator, threshold, count + ahead, max(increment, count // 4))
 
 
@@ -169,7 +171,7 @@ def _by_gram(operator: Operator, count: int, width: int) -> Triplets | None:
 def make_engine(choice: str | Randomized, rng: np.random.Generator) -> Engine:
     if isinstance(choice, Randomized):
         return Sketch(rng, choice)
-    makers = {
+    makers: dict[str, Callable[[np.random.Generator], Engine]] = {
         "auto": Subspace,
         "subspace": Subspace,
         "lanczos": Lanczos,
@@ -178,7 +180,7 @@ def make_engine(choice: str | Randomized, rng: np.random.Generator) -> Engine:
         "gesvd": partial(Lapack, driver="gesvd"),
         "gesdd": partial(Lapack, driver="gesdd"),
     }
-    return makers[choice](rng)  # type: ignore[operator]
+    return makers[choice](rng)
 
 
 def spectral_norm(operator: Operator, rng: np.random.Generator, tol: float = 1e-3) -> float:

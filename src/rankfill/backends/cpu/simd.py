@@ -15,7 +15,7 @@ from rankfill.core.protocols import Array
 
 LINE_BYTES = 64
 # The widest panel that leaves registers for a second row beside it.
-MAX_PANEL_BYTES = LINE_BYTES * (12 if binding.get_host_cpu_features().get("avx512f") else 4)
+MAX_PANEL_BYTES = LINE_BYTES * (14 if binding.get_host_cpu_features().get("avx512f") else 4)
 _INDEX = ir.IntType(64)
 _FAST = ("reassoc", "contract", "nsz")
 

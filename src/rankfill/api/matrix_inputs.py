@@ -1,0 +1,125 @@
+"""Turn what a user passes to `svds` or `eigs` into a `Matrix`, or into start vectors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rankfill.api.entries import check_shape
+from rankfill.api.inputs import is_sparse
+from rankfill.api.matrices import Dense, Implicit, Matrix, Sparse, working_dtype
+from rankfill.core.errors import InputError, check_count
+from rankfill.core.protocols import Array, Operator
+from rankfill.linalg.operators import FromFunctions, PlusLowRank
+
+
+@dataclass(frozen=True, eq=False)
+class SparsePlusLowRank:
+    """The matrix sparse + left @ right.T, which is never formed."""
+
+    sparse: Any
+    left: Array
+    right: Array
+
+
+def _guarded(
+    apply: Callable[[Array], Any], rows: int, dtype: np.dtype[Any]
+) -> Callable[[Array], Array]:
+    """A user's product, which gets a copy to keep or change, and must return the right shape."""
+
+    def guarded(block: Array) -> Array:
+        try:
+            result = np.asarray(apply(block.astype(dtype)))
+        except NotImplementedError:
+            raise InputError(
+                "The operator needs `rmatvec`, its product with the adjoint."
+            ) from None
+        if result.shape != (rows, block.shape[1]):
+            raise InputError(f"A product returned shape {result.shape[:-1]}, not ({rows},).")
+        return result.astype(dtype)
+
+    return guarded
+
+
+def _from_function(function: Callable[[Array], Any], size: int | None) -> Matrix:
+    if size is None:
+        raise InputError("A function as the matrix works in eigs and eigsh, with its size as `n`.")
+    check_count("n", size)
+    dtype = working_dtype(np.asarray(function(np.ones(size))).dtype)
+
+    def by_column(block: Array) -> Array:
+        return np.column_stack([np.array(function(vector)) for vector in block.T.copy()])
+
+    return Implicit(FromFunctions((size, size), dtype, _guarded(by_column, size, dtype)))
+
+
+def _from_linear_operator(source: Any) -> Matrix:
+    (rows, cols), dtype = check_shape(source.shape), working_dtype(np.dtype(source.dtype))
+
+    def backward(block: Array) -> Array:
+        try:
+            return source.rmatmat(block)
+        except TypeError:  # how SciPy reports a missing adjoint from rmatmat, but not from rmatvec
+            return np.column_stack([source.rmatvec(vector) for vector in block.T])
+
+    products = _guarded(source.matmat, rows, dtype), _guarded(backward, cols, dtype)
+    return Implicit(FromFunctions((rows, cols), dtype, *products))
+
+
+def _from_sum(source: SparsePlusLowRank) -> Matrix:
+    left, right = np.asarray(source.left), np.asarray(source.right)
+    if not is_sparse(source.sparse):
+        raise InputError("The first part of SparsePlusLowRank must be a SciPy sparse matrix.")
+    if (
+        left.ndim != 2
+        or right.shape[1:] != left.shape[1:]
+        or (len(left), len(right)) != source.sparse.shape
+    ):
+        raise InputError(
+            f"For a {source.sparse.shape} matrix, left and right must be (rows, r) and "
+            f"(columns, r), not {left.shape} and {right.shape}."
+        )
+    dtype = working_dtype(np.result_type(source.sparse.dtype, left, right))
+    base = Sparse(source.sparse, dtype).plain
+    return Implicit(PlusLowRank(base, left.astype(dtype), right.astype(dtype).conj()))
+
+
+def as_matrix(source: Any, *, size: int | None = None, double: bool = False) -> Matrix:
+    """`double` asks that a sparse matrix be multiplied in double precision."""
+    matrix: Matrix
+    if isinstance(source, SparsePlusLowRank):
+        matrix = _from_sum(source)
+    elif is_sparse(source):
+        dtype = np.result_type(source.dtype, np.float64) if double else source.dtype
+        matrix = Sparse(source, working_dtype(dtype))
+    elif hasattr(source, "matmat"):
+        matrix = _from_linear_operator(source)
+    elif callable(source):
+        matrix = _from_function(source, size)
+    else:
+        matrix = Dense(_as_array(source))
+    if not min(matrix.shape):
+        raise InputError(f"The matrix is empty: its shape is {matrix.shape}.")
+    return matrix
+
+
+def _as_array(source: Any) -> Array:
+    if isinstance(source, np.ma.MaskedArray) and source.mask.any():
+        source = np.where(source.mask, np.nan, source.data)
+    try:
+        array = np.asarray(source)
+        return array.astype(np.float64) if array.dtype == np.dtype(object) else array
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The matrix must hold numbers: {error}.") from None
+
+
+def start_vectors(given: Any, operator: Operator) -> Array:
+    """An orthonormal basis of one vector, or of the columns of `given`."""
+    vectors, length = np.asarray(given), operator.shape[1]
+    vectors = vectors[:, None] if vectors.ndim == 1 else vectors
+    numeric = vectors.dtype.kind in "biufc" and np.isfinite(vectors).all()
+    if vectors.ndim != 2 or len(vectors) != length or not numeric:
+        raise InputError(f"init must be a result, or finite columns of length {length}.")
+    vectors = vectors if operator.dtype.kind == "c" else vectors.real
+    return np.linalg.qr(vectors.astype(operator.dtype))[0]
