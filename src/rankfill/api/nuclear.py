@@ -14,7 +14,7 @@ from rankfill.completion.problem import Problem
 from rankfill.core import threads
 from rankfill.core.errors import check_count, check_positive
 from rankfill.core.protocols import Array
-from rankfill.linalg.engines import Lanczos
+from rankfill.linalg.engines import spectral_norm
 
 
 def lambda_max(data: Any, *, center: str | bool = False, scale: str | bool = False) -> float:
@@ -24,7 +24,8 @@ def lambda_max(data: Any, *, center: str | bool = False, scale: str | bool = Fal
         unit = options.unit_of(matrix.values) if matrix.count else 1.0
         center, scale = options.resolve_sides(center, scale)
         problem = Problem(matrix.times(1 / unit), unit, 0, center, scale)
-        return float(Lanczos(problem.rng).top(problem.observed, 1).s[0]) * problem.setting_unit
+        top = spectral_norm(problem.observed, problem.rng, problem.rounding**0.5)
+        return top * problem.setting_unit
 
 
 def soft_impute_path(data: Any, lams: int | Iterable[float] = 10, **keywords: Any) -> list[Fit]:

@@ -105,9 +105,8 @@ def descend_certified(solver: Solver, lam: float, most_rank: int, tol: float) ->
         if Certificate.of(solver.triplets(), solver.residual()).gap(lam, 0.0) > tol:
             yield snapshot(solver, lam, False)
             continue
-        solver.review(
-            lam, solver.rank, 0
-        )  # a fading triplet would pass, but is no part of the answer
+        # A fading triplet would pass, but is no part of the answer.
+        solver.review(lam, solver.rank, 0)
         triplets, residual = solver.triplets(), solver.residual()
         certificate = Certificate.of(triplets, residual)
         outside, leading = outside_norm(residual, triplets, lam, tol / 4, problem.rng)

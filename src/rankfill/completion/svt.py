@@ -75,11 +75,8 @@ class SVT(Method):
 
             shorter = control.judge(residual, size, previous, previous_size) if control else None
             if shorter is not None:
-                dual, delta, spare = (
-                    dual.add(previous, shorter - delta, out=dual),
-                    shorter,
-                    residual,
-                )
+                dual = dual.add(previous, shorter - delta, out=dual)
+                delta, spare = shorter, residual
             else:
                 delta = control.step if control else delta
                 dual = dual.add(residual, delta, out=dual)

@@ -1,6 +1,6 @@
 """Write a filled table in the form that it came in."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +31,16 @@ def check_writable(document: Document, *paths: Path | None) -> None:
             )
 
 
-def _as_text(document: Document, values: Array) -> Any:
-    text, cells = pc.cast(pa.array(values), pa.string()), document.cells
+def _formatter(document: Document) -> Callable[[Array], Any]:
+    """Numbers as text, with the file's own decimal mark."""
+    cells = document.cells
     commas = cells.has_comma[cells.codes[:, document.structure.value_columns]].any()
-    return pc.replace_substring(text, ".", ",") if commas else text
+
+    def as_text(values: Array) -> Any:
+        text = pc.cast(pa.array(values), pa.string())
+        return pc.replace_substring(text, ".", ",") if commas else text
+
+    return as_text
 
 
 def _with_grid(document: Document, texts: Any, replaced: Array) -> list[Any]:
@@ -53,12 +59,12 @@ def _long_pieces(document: Document, fit: Fit) -> Iterator[list[Any]]:
     yield [pa.array([name]) for name in (*names, "filled")]
     (rows, cols), flags = entries.shape, pa.array(["0", "1"])
     row_ids, col_ids = pa.array(entries.row_ids), pa.array(entries.col_ids)
-    height = max(_CELLS_AT_ONCE // cols, 1)
+    height, as_text = max(_CELLS_AT_ONCE // cols, 1), _formatter(document)
     for top in range(0, rows, height):
         values = fit.fill_rows(top, top + height)
         i, j = np.divmod(np.arange(values.size), cols)
         filled = flags.take(fit.filled_mask(top, top + height).ravel().view(np.uint8))
-        yield [row_ids.take(i + top), col_ids.take(j), _as_text(document, values.ravel()), filled]
+        yield [row_ids.take(i + top), col_ids.take(j), as_text(values.ravel()), filled]
 
 
 def write_filled(document: Document, fit: Fit, path: Path, mask_path: Path | None = None) -> None:
@@ -69,9 +75,8 @@ def write_filled(document: Document, fit: Fit, path: Path, mask_path: Path | Non
             write_text(file, _long_pieces(document, fit), delimiter)
             return
         holes = fit.filled_mask()
-        write_text(
-            file, [_with_grid(document, _as_text(document, fit.fill()[holes]), holes)], delimiter
-        )
+        texts = _formatter(document)(fit.fill()[holes])
+        write_text(file, [_with_grid(document, texts, holes)], delimiter)
         if mask_path is not None:
             flags = pa.array(["0", "1"]).take(holes.ravel().view(np.uint8))
             with replacing(mask_path) as mask_file:

@@ -110,6 +110,7 @@ class Subspace(Engine):
     """As a rule one subspace step a call, from the last call's vectors and a few spare ones."""
 
     SPARE = 4
+    # Columns are kept for the values that will cross a threshold within this many calls.
     AHEAD = 8
     MOST_STEPS = 6
     # From this share of the shorter side, an exact SVD costs no more than a step.
