@@ -4,7 +4,7 @@ import warnings
 import numpy as np
 
 import rankfill as rf
-from benchmarks import decompositions, factored, papers, start_up
+from benchmarks import decompositions, factored, gpu, papers, start_up
 
 SUITES = {
     "start-up": start_up.start_up,
@@ -20,9 +20,17 @@ SUITES = {
     "svt-speed": papers.svt_speed,
     "niht-table": papers.niht_table,
 }
+# These run only when they are named.
+GPU_SUITES = {
+    "gpu-svd": gpu.svd,
+    "gpu-sweeps": gpu.sweeps,
+    "gpu-svt": gpu.svt,
+    "gpu-primitives": gpu.primitives,
+}
 
 if __name__ == "__main__":
     names = sys.argv[1:] or list(SUITES)
+    SUITES |= GPU_SUITES
     if unknown := set(names) - set(SUITES):
         raise SystemExit(f"Unknown suite {unknown.pop()!r}. Choose from: {' '.join(SUITES)}")
     # Runs are cut short on purpose, and generated data has empty rows.

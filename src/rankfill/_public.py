@@ -12,7 +12,13 @@ from rankfill.completion.driver import Status, Step
 from rankfill.completion.niht import NIHT, Damping
 from rankfill.completion.soft_impute import SoftImpute
 from rankfill.completion.svt import SVT
-from rankfill.core.errors import ConvergenceWarning, DataWarning, InputError, RankfillWarning
+from rankfill.core.errors import (
+    ConvergenceWarning,
+    DataWarning,
+    DeviceError,
+    InputError,
+    RankfillWarning,
+)
 from rankfill.files.read import read
 from rankfill.linalg.engines import Randomized
 
@@ -23,6 +29,7 @@ __all__ = [
     "ConvergenceWarning",
     "Damping",
     "DataWarning",
+    "DeviceError",
     "EigenResult",
     "Entries",
     "Fit",

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rankfill.api import options
+from rankfill.api.devices import Device, pick_device
 from rankfill.api.diagnosis import pattern_warnings
 from rankfill.api.entries import Entries
 from rankfill.api.fit import Fit
@@ -21,6 +22,7 @@ from rankfill.completion.driver import Status, Step
 from rankfill.completion.method import Method
 from rankfill.completion.problem import Problem
 from rankfill.core import threads as pool
+from rankfill.core.arrays import on_host
 from rankfill.core.errors import (
     ConvergenceWarning,
     DataWarning,
@@ -71,6 +73,7 @@ def complete(
     weights: a matrix like `data`, for "als" and "auto".
     duplicates: "mean" or "last", for a sparse matrix that gives a cell twice.
     init: an earlier fit to start from.
+    device: "cpu" or "cuda"; by default, where `data` is.
     callback: called with each `Step`; returning True ends the run.
     """
     started = time.perf_counter()
@@ -78,14 +81,16 @@ def complete(
         method, {"rank": rank, "tol": tol, "max_iter": max_iter, **settings}
     )
     limits = options.check_bounds(bounds)
-    options.check_device(device)
+    place = pick_device(device, data)
+    if getattr(chosen, "svd", None) == "arpack":
+        place.refuse_on_gpu("ARPACK")
     check_positive("time_limit", time_limit)
     check_count("seed", seed, least=0)
     check_count("threads", threads)
 
-    with pool.using(threads), progress_line(progress) as show:
+    with pool.using(threads), place.running(), progress_line(progress) as show:
         source = read_source(data, duplicates)
-        problem = _problem(source.entries, chosen, validation, weights, init, seed)
+        problem = _problem(source.entries, chosen, validation, weights, init, seed, place)
         reason = None
         if method == "auto":
             plan = auto.plan(problem.data, chosen)
@@ -113,6 +118,7 @@ def complete(
         # A diverging run may overflow before the driver sees it.
         with np.errstate(over="ignore", invalid="ignore"):
             outcome = driver.run(chosen, problem, observe)
+        model = outcome.iterate.model.moved(on_host)
 
     found: list[Warning] = [*notes]
     if advice := _ADVICE.get(outcome.status):
@@ -122,7 +128,7 @@ def complete(
     last = outcome.iterate
     return Fit(
         source=source,
-        model=last.model,
+        model=model,
         unit=problem.unit,
         method=chosen.name,
         settings=last.settings,
@@ -143,7 +149,13 @@ def complete(
 
 
 def _problem(
-    entries: Entries, method: Method, validation: Any, weights: Any, init: Fit | None, seed: int
+    entries: Entries,
+    method: Method,
+    validation: Any,
+    weights: Any,
+    init: Fit | None,
+    seed: int,
+    device: Device,
 ) -> Problem:
     if not len(entries):
         raise InputError("Nothing is observed: every cell is missing, so there is nothing to fit.")
@@ -159,15 +171,20 @@ def _problem(
         weighted = options.weight_entries(weights, entries)
         counted = weighted.values > 0
         matrix, weighted = matrix.select(counted), weighted.select(counted)
-    unit = options.unit_of(matrix.values)
-    problem = Problem(matrix.times(1 / unit), unit, seed, weights=weighted)
+    held = device.hold(matrix)
+    unit = options.unit_of(held.values)
+    problem = Problem(held.times(1 / unit), unit, seed)
+    if weighted is not None:
+        problem = replace(problem, weights=held.with_values(device.put(weighted.values)))
     if init is not None:
-        problem = replace(problem, init=options.initial_model(init, entries, unit))
+        problem = replace(
+            problem, init=options.initial_model(init, entries, unit).moved(device.put)
+        )
     if isinstance(validation, Real):
         if not 0 < float(validation) < 1:
             raise InputError(f"validation must be a share between 0 and 1, not {validation!r}.")
         return replace(problem, held_out_share=float(validation))
     if validation is not None:
-        held_out = options.held_out_entries(validation, entries).times(1 / unit)
+        held_out = device.hold(options.held_out_entries(validation, entries)).times(1 / unit)
         return replace(problem, held_out=held_out)
     return problem

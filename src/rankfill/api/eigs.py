@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from rankfill.api.devices import Outlet, is_on_gpu, pick_device
 from rankfill.api.matrices import magnitude
-from rankfill.api.matrix_inputs import as_matrix, start_vectors
-from rankfill.api.options import check_device
+from rankfill.api.matrix_inputs import as_matrix, start_vectors, stored_part
 from rankfill.api.svds import attainable
 from rankfill.core import threads as pool
+from rankfill.core.arrays import on_host, times_columns
 from rankfill.core.dense import column_norms
 from rankfill.core.errors import (
     ConvergenceWarning,
@@ -53,7 +54,8 @@ class EigenResult:
         return (
             f"{self.n_converged} of {len(self.values)} eigenpairs converged, {self.n_iter:,} "
             f"iterations, {self.n_products:,} products, largest residual "
-            f"{self.residuals.max():.1e}\nvalues = {np.array2string(self.values, threshold=10)}"
+            f"{float(self.residuals.max()):.1e}\n"
+            f"values = {np.array2string(on_host(self.values), threshold=10)}"
         )
 
 
@@ -101,7 +103,9 @@ def _solve(
         "method", method, ("auto", "iterative", "lanczos" if hermitian else "arpack", "dense")
     )
     check_positive("tol", tol, or_zero=True)
-    check_device(device)
+    place, outlet = pick_device(device, stored_part(source)), Outlet(is_on_gpu(stored_part(source)))
+    if not hermitian or sigma is not None:
+        place.refuse_on_gpu("The factorisation that `sigma` needs" if hermitian else "eigs")
     check_count("seed", seed, least=0)
     for name, count in (("k", k), ("max_iter", max_iter), ("threads", threads)):
         check_count(name, count)
@@ -110,15 +114,15 @@ def _solve(
             raise InputError(f"sigma must be a finite {'real ' * hermitian}number, not {sigma!r}.")
         sigma = complex(sigma) if sigma.imag else float(sigma.real)
 
-    with pool.using(threads):
-        matrix, rng = as_matrix(source, size=n), np.random.default_rng(seed)
+    with pool.using(threads), place.running():
+        matrix, rng = as_matrix(source, place, size=n), np.random.default_rng(seed)
         size = matrix.shape[0]
         if matrix.shape[1] != size:
             raise InputError(f"Eigenvalues need a square matrix, not {matrix.shape}. Try svds.")
         if (k or 1) > size:
             raise InputError(f"k is {k}, but a matrix of size {size} has {size} eigenvalues.")
         unit, tol = magnitude(matrix, matrix.plain, rng), attainable(tol, matrix.dtype)
-        operator = matrix.operator(None, None if unit == 1 else np.full(size, unit))
+        operator = matrix.operator(None, None if unit == 1 else place.xp.full(size, unit))
         symmetric = is_hermitian(operator, tol, rng)
         if hermitian and not symmetric:
             raise InputError(
@@ -145,8 +149,8 @@ def _solve(
         if which == "BE":
             values, vectors = np.sort(values)[::-1], vectors[:, np.argsort(values)[::-1]]
         dtype = matrix.dtype if hermitian else np.result_type(matrix.dtype, np.complex64)
-        vectors = (vectors * unit_phases(vectors)).astype(dtype)
-        residuals = column_norms(apply(counted, vectors) - vectors * values)
+        vectors = times_columns(vectors, unit_phases(vectors)).astype(dtype)
+        residuals = column_norms(apply(counted, vectors) - times_columns(vectors, values))
 
     good = int((residuals <= tol * problem.norm).sum())
     converged = found.converged and good == len(values)
@@ -159,5 +163,11 @@ def _solve(
         )
     values = (values * np.float64(unit)).astype(np.finfo(dtype).dtype if hermitian else dtype)
     return EigenResult(
-        values, vectors, residuals * unit, good, converged, found.steps, counted.products
+        outlet(values),
+        outlet(vectors),
+        outlet(residuals * unit),
+        good,
+        converged,
+        found.steps,
+        counted.products,
     )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rankfill.api.devices import to_host
 from rankfill.api.inputs import Source
 from rankfill.api.labels import UNSEEN
 from rankfill.backends.cpu.pairs import predict_pairs
@@ -84,31 +85,35 @@ class Fit:
 
     @property
     def u(self) -> Array:
-        return self._triplets.u
+        return self.source.outlet(self._triplets.u)
 
     @property
     def s(self) -> Array:
-        return self._triplets.s
+        return self.source.outlet(self._triplets.s)
 
     @property
     def vt(self) -> Array:
-        return self._triplets.v.T
+        return self.source.outlet(self._triplets.v.T)
 
     @property
     def row_offset(self) -> Array:
-        return self.model.scaling.row_offset * self.unit
+        return self.source.outlet(self.model.scaling.row_offset * self.unit)
 
     @property
     def col_offset(self) -> Array:
-        return self.model.scaling.col_offset * self.unit
+        return self.source.outlet(self.model.scaling.col_offset * self.unit)
 
     @property
     def row_scale(self) -> Array:
-        return self.model.scaling.row_scale * (self.unit if self.scale == "rows" else 1)
+        return self.source.outlet(
+            self.model.scaling.row_scale * (self.unit if self.scale == "rows" else 1)
+        )
 
     @property
     def col_scale(self) -> Array:
-        return self.model.scaling.col_scale * (self.unit if SIDES[self.scale].cols else 1)
+        return self.source.outlet(
+            self.model.scaling.col_scale * (self.unit if SIDES[self.scale].cols else 1)
+        )
 
     @cached_property
     def _folded(self) -> tuple[Array, Array]:
@@ -144,7 +149,7 @@ class Fit:
         `rows` and `cols` broadcast. An unseen id gets the baseline, and a warning gives the count.
         """
         entries = self.source.entries
-        i, j = entries.row_labels.find(rows), entries.col_labels.find(cols)
+        i, j = entries.row_labels.find(to_host(rows)), entries.col_labels.find(to_host(cols))
         try:
             shape = np.broadcast_shapes(i.shape, j.shape)
         except ValueError:
@@ -159,7 +164,7 @@ class Fit:
             values = predict_pairs(np.maximum(i, 0), np.maximum(j, 0), *self._folded)
             if (cold := self._empty[0][i] | self._empty[1][j]).any():
                 values[cold] = self._from_baseline(i[cold], j[cold])
-        return self._in_user_units(values).reshape(shape)[()]
+        return self.source.outlet(self._in_user_units(values).reshape(shape)[()])
 
     def fill(self) -> Any:
         """The data with its holes filled, in its own type. Sparse input gives a NumPy array."""
@@ -169,7 +174,7 @@ class Fit:
         )
 
     def fill_rows(self, first: int, last: int) -> Array:
-        """Rows first to last − 1 of the filled matrix, as a NumPy array."""
+        """Rows first to last − 1 of the filled matrix, as an array."""
         matrix, (left, right) = self.source.entries.matrix, self._folded
         rows, cols = np.arange(self.shape[0])[first:last], np.arange(self.shape[1])
         check_fits((len(rows), len(cols)), 12, "Use predict() for the cells that you need.")
@@ -182,7 +187,7 @@ class Fit:
         values = self._in_user_units(values)
         if len(rows):
             matrix.write_into(values, int(rows[0]))
-        return values
+        return self.source.outlet(values)
 
     def filled_mask(self, first: int = 0, last: int | None = None) -> Array:
         """True for the cells that `fill` supplies, and False for the observed ones."""
@@ -190,7 +195,7 @@ class Fit:
         check_fits((len(rows), self.shape[1]), 9, "Ask for a range of rows.")
         cells = np.full((len(rows), self.shape[1]), np.nan, matrix.dtype)
         matrix.write_into(cells, rows.start)
-        return np.isnan(cells)
+        return self.source.outlet(np.isnan(cells))
 
     def __repr__(self) -> str:
         from rankfill.api.summary import summarise

@@ -3,14 +3,14 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from rankfill.api.devices import CPU, Device, Outlet, is_on_gpu, to_host
 from rankfill.api.entries import Entries, as_floats, check_shape, dense_entries
 from rankfill.api.labels import Labels
-from rankfill.backends.cpu.layout import Layout
 from rankfill.backends.cpu.sparse import SparseMatrix
 from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array
@@ -30,11 +30,12 @@ class Source:
     # Takes the filled matrix and which of its columns had holes; returns the input's own type.
     restore: Callable[[Array, Array], Any] = _as_array
     other_columns: Sequence[Any] = ()
+    outlet: Outlet = field(default_factory=Outlet)
 
 
 def is_sparse(data: object) -> bool:
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and sparse.issparse(data)
+    modules = (sys.modules.get(name) for name in ("scipy.sparse", "cupyx.scipy.sparse"))
+    return any(module is not None and module.issparse(data) for module in modules)
 
 
 def _unlabelled(shape: tuple[int, ...]) -> tuple[Labels, Labels]:
@@ -47,6 +48,8 @@ def read_source(data: Any, duplicates: str | None = None) -> Source:
         return Source(data)
     if isinstance(data, str | os.PathLike):
         raise InputError(f"Expected data, not the path {str(data)!r}. Read it with rankfill.read.")
+    if is_on_gpu(data):
+        return replace(read_source(to_host(data), duplicates), outlet=Outlet(to_gpu=True))
     if is_sparse(data):
         return Source(_sparse_entries(data, duplicates))
     if hasattr(data, "columns"):
@@ -72,13 +75,16 @@ def _sparse_entries(matrix: Any, duplicates: str | None) -> Entries:
     return Entries(cells.row, cells.col, cells.data, matrix.shape, duplicates=duplicates)
 
 
-def checked_layout(shape: tuple[int, int], starts: Array, columns: Array) -> Layout:
+def checked_layout(
+    shape: tuple[int, int], starts: Array, columns: Array, device: Device = CPU
+) -> Any:
     """SciPy lets a matrix hold any indices, and kernels do not check them."""
+    starts, columns = device.put(starts), device.put(columns)
     inside = not len(columns) or 0 <= columns.min() <= columns.max() < shape[1]
     ordered = starts[0] == 0 and starts[-1] == len(columns) and (starts[1:] >= starts[:-1]).all()
     if not (inside and ordered and len(starts) == shape[0] + 1):
         raise InputError("The sparse matrix's indices do not fit its shape. Build it afresh.")
-    return Layout(shape, starts, columns)
+    return device.layout(shape, starts, columns)
 
 
 def _frame_source(data: Any) -> Source:

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from rankfill.api.devices import CPU, Device, to_host
 from rankfill.api.entries import check_shape
 from rankfill.api.inputs import checked_layout
-from rankfill.backends.cpu.dense import DenseMatrix
-from rankfill.backends.cpu.sparse import SparseMatrix
+from rankfill.backends.compressed import CompressedRows
+from rankfill.backends.dense import DenseMatrix
+from rankfill.core.arrays import as_kernels_need, on_host
 from rankfill.core.dense import column_dots
 from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array, Operator
@@ -31,6 +33,7 @@ def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
 class Matrix(ABC):
     shape: tuple[int, int]
     dtype: np.dtype[Any]
+    device: Device
 
     @property
     @abstractmethod
@@ -42,7 +45,7 @@ class Matrix(ABC):
         return self.shape[0] < self.shape[1]
 
     def explicit(self) -> Any:
-        """An array or a SciPy sparse matrix that can be factorised, or None."""
+        """An array or a SciPy sparse matrix that the CPU can factorise, or None."""
         return None
 
     def first_fault(self) -> tuple[int, int, Any] | None:
@@ -53,37 +56,34 @@ class Matrix(ABC):
         """(A − shift) / scale, with one shift and one scale a column."""
         result = self.plain
         if shift is not None:
-            ones = np.ones((self.shape[0], 1), result.dtype)
+            ones = result.xp.ones((self.shape[0], 1), result.dtype)
             result = PlusLowRank(result, ones, -shift.conj().astype(result.dtype)[:, None])
         return result if scale is None else ScaledColumns(result, scale)
 
     def column_means(self) -> Array:
-        shares = np.full((self.shape[0], 1), 1 / self.shape[0], self.dtype)
+        shares = self.device.xp.full((self.shape[0], 1), 1 / self.shape[0], self.dtype)
         return self.plain.rmatmul(shares)[:, 0].conj()
 
     def column_squares(self, shift: Array | None, unit: float) -> Array:
         """Σ |(A − shift) / unit|² down each column."""
-        cols = self.shape[1]
+        cols, xp = self.shape[1], self.device.xp
         if cols > _MOST_PROBED_COLUMNS:
             raise InputError(
                 "Column norms of this operator would take a product each. "
                 "Pass `scale` as a vector, and `k` in place of `variance`."
             )
-        operator = self.operator(shift, np.full(cols, unit))
+        operator = self.operator(shift, xp.full(cols, unit))
         images = (
-            operator.matmul(np.eye(cols, min(16, cols - first), -first, self.dtype))
+            operator.matmul(xp.eye(cols, min(16, cols - first), -first, self.dtype))
             for first in range(0, cols, 16)
         )
-        return np.concatenate([column_dots(image, image).real for image in images])
+        return xp.asarray(np.concatenate([column_dots(image, image).real for image in images]))
 
 
 class Dense(Matrix):
-    def __init__(self, array: Array) -> None:
-        self.array, self.shape, self.dtype = (
-            array,
-            check_shape(array.shape),
-            working_dtype(array.dtype),
-        )
+    def __init__(self, array: Array, device: Device = CPU) -> None:
+        self.shape, self.dtype = check_shape(array.shape), working_dtype(array.dtype)
+        self.array, self.device = device.put(array), device
 
     @property
     def plain(self) -> Operator:
@@ -94,12 +94,13 @@ class Dense(Matrix):
         return abs(self.array.strides[0]) < abs(self.array.strides[1])
 
     def explicit(self) -> Any:
-        return self.array
+        return None if self.device.is_gpu else self.array
 
     def first_fault(self) -> tuple[int, int, Any] | None:
         for top in range(0, self.shape[0], 256):
-            for row, col in np.argwhere(~np.isfinite(self.array[top : top + 256])):
-                return top + row, col, self.array[top + row, col]
+            panel = on_host(self.array[top : top + 256])
+            for row, col in np.argwhere(~np.isfinite(panel)):
+                return top + row, col, panel[row, col]
         return None
 
     def operator(self, shift: Array | None = None, scale: Array | None = None) -> DenseMatrix:
@@ -114,13 +115,14 @@ class Dense(Matrix):
         return origin + self.operator(origin).column_sums(lambda panel: panel) / self.shape[0]
 
     def column_squares(self, shift: Array | None, unit: float) -> Array:
-        operator = self.operator(shift, None if unit == 1 else np.array(unit))
+        operator = self.operator(shift, None if unit == 1 else self.device.put(unit))
         return operator.column_sums(lambda panel: panel * panel.conj()).real
 
 
 class Sparse(Matrix):
-    def __init__(self, matrix: Any, dtype: np.dtype[Any]) -> None:
-        self.shape, self.dtype = check_shape(matrix.shape), dtype
+    def __init__(self, matrix: Any, dtype: np.dtype[Any], device: Device = CPU) -> None:
+        self.shape, self.dtype, self.device = check_shape(matrix.shape), dtype, device
+        matrix = matrix if device.is_gpu else to_host(matrix)
         self.matrix = matrix if matrix.format in ("csr", "csc") else self._compress(matrix)
         stored_by_columns, (rows, cols) = self.matrix.format == "csc", self.shape
         # Products gather from the side that is not compressed, which should be the short one.
@@ -130,7 +132,8 @@ class Sparse(Matrix):
     def _compress(self, matrix: Any) -> Any:
         """In floating point first: repeated cells are added, and small integers would wrap."""
         cells = matrix.tocoo()
-        cells = type(cells)((cells.data.astype(self.dtype, copy=False), cells.coords), self.shape)
+        values = cells.data.astype(self.dtype, copy=False)
+        cells = type(cells)((values, (cells.row, cells.col)), self.shape)
         return cells.tocsc() if self.shape[0] < self.shape[1] else cells.tocsr()
 
     @property
@@ -138,16 +141,15 @@ class Sparse(Matrix):
         return self._by_columns
 
     @cached_property
-    def _parts(self) -> list[SparseMatrix]:
+    def _parts(self) -> list[CompressedRows[Any]]:
         """The real and imaginary parts of A, or of Aᵀ if `by_columns`."""
-        stored, count, real = self.matrix, self.matrix.indptr[-1], np.finfo(self.dtype).dtype
+        stored, device, real = self.matrix, self.device, np.finfo(self.dtype).dtype
+        count = int(stored.indptr[-1])
         shape = self.shape[::-1] if stored.format == "csc" else self.shape
-        layout, data = (
-            checked_layout(shape, stored.indptr, stored.indices[:count]),
-            stored.data[:count],
-        )
+        layout = checked_layout(shape, stored.indptr, stored.indices[:count], device)
+        data = device.put(stored.data[:count])
         values = (data.real, data.imag) if self.dtype.kind == "c" else (data,)
-        parts = [SparseMatrix(layout, np.require(each, real, ["C", "W"])) for each in values]
+        parts = [device.matrix(layout, as_kernels_need(each, real)) for each in values]
         if self.by_columns != (stored.format == "csc"):
             return [part.transpose() for part in parts]
         return parts
@@ -158,10 +160,10 @@ class Sparse(Matrix):
         return Complex(*parts) if len(parts) == 2 else parts[0]
 
     def explicit(self) -> Any:
-        return self.matrix
+        return None if self.device.is_gpu else self.matrix
 
     def first_fault(self) -> tuple[int, int, Any] | None:
-        cells = self.matrix.tocoo()
+        cells = to_host(self.matrix).tocoo()
         for place in np.flatnonzero(~np.isfinite(cells.data)):
             return cells.row[place], cells.col[place], cells.data[place]
         return None
@@ -170,10 +172,11 @@ class Sparse(Matrix):
         if not self.matrix.has_canonical_format:  # a repeated cell must be added before squaring
             merged = self.matrix.astype(self.dtype)
             merged.sum_duplicates()
-            return Sparse(merged, self.dtype).column_squares(shift, unit)
-        shift, total = np.zeros(self.shape[1]) if shift is None else shift, np.zeros(self.shape[1])
+            return Sparse(merged, self.dtype, self.device).column_squares(shift, unit)
+        total = self.device.xp.zeros(self.shape[1])
+        shift = total.copy() if shift is None else shift
         for part, centre in zip(self._parts, (shift.real, shift.imag), strict=False):
-            factors = np.ones((self.shape[0], 1)), centre[:, None]
+            factors = part.xp.ones((self.shape[0], 1)), centre[:, None]
             rest = part.residual(*(factors[::-1] if self.by_columns else factors))
             np.square(np.divide(rest.values, unit, out=rest.values), out=rest.values)
             stored = part.layout.row_counts if self.by_columns else part.layout.col_counts
@@ -185,8 +188,9 @@ class Sparse(Matrix):
 class Implicit(Matrix):
     """Known by its products alone."""
 
-    def __init__(self, operator: Operator) -> None:
+    def __init__(self, operator: Operator, device: Device) -> None:
         self._plain, self.shape, self.dtype = operator, operator.shape, operator.dtype
+        self.device = device
 
     @property
     def plain(self) -> Operator:

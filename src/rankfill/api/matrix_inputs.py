@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from rankfill.api.devices import CPU, Device, is_on_gpu, to_host
 from rankfill.api.entries import check_shape
 from rankfill.api.inputs import is_sparse
 from rankfill.api.matrices import Dense, Implicit, Matrix, Sparse, working_dtype
-from rankfill.core.errors import InputError, check_count
+from rankfill.core.arrays import is_on_device, namespace
+from rankfill.core.errors import DeviceError, InputError, check_count
 from rankfill.core.protocols import Array, Operator
 from rankfill.linalg.operators import FromFunctions, PlusLowRank
 
@@ -30,7 +32,7 @@ def _guarded(
 
     def guarded(block: Array) -> Array:
         try:
-            result = np.asarray(apply(block.astype(dtype)))
+            result = namespace(block).asarray(apply(block.astype(dtype)))
         except NotImplementedError:
             raise InputError(
                 "The operator needs `rmatvec`, its product with the adjoint."
@@ -42,19 +44,22 @@ def _guarded(
     return guarded
 
 
-def _from_function(function: Callable[[Array], Any], size: int | None) -> Matrix:
+def _from_function(function: Callable[[Array], Any], size: int | None, device: Device) -> Matrix:
     if size is None:
         raise InputError("A function as the matrix works in eigs and eigsh, with its size as `n`.")
     check_count("n", size)
-    dtype = working_dtype(np.asarray(function(np.ones(size))).dtype)
+    dtype = working_dtype(device.put(function(device.xp.ones(size))).dtype)
 
     def by_column(block: Array) -> Array:
-        return np.column_stack([np.array(function(vector)) for vector in block.T.copy()])
+        return np.column_stack([device.xp.array(function(vector)) for vector in block.T.copy()])
 
-    return Implicit(FromFunctions((size, size), dtype, _guarded(by_column, size, dtype)))
+    product = _guarded(by_column, size, dtype)
+    return Implicit(FromFunctions((size, size), dtype, product, xp=device.xp), device)
 
 
-def _from_linear_operator(source: Any) -> Matrix:
+def _from_linear_operator(source: Any, device: Device) -> Matrix:
+    if is_on_gpu(source) != device.is_gpu:
+        raise DeviceError("An operator runs where it was made: leave out `device`.")
     (rows, cols), dtype = check_shape(source.shape), working_dtype(np.dtype(source.dtype))
 
     def backward(block: Array) -> Array:
@@ -64,11 +69,11 @@ def _from_linear_operator(source: Any) -> Matrix:
             return np.column_stack([source.rmatvec(vector) for vector in block.T])
 
     products = _guarded(source.matmat, rows, dtype), _guarded(backward, cols, dtype)
-    return Implicit(FromFunctions((rows, cols), dtype, *products))
+    return Implicit(FromFunctions((rows, cols), dtype, *products, xp=device.xp), device)
 
 
-def _from_sum(source: SparsePlusLowRank) -> Matrix:
-    left, right = np.asarray(source.left), np.asarray(source.right)
+def _from_sum(source: SparsePlusLowRank, device: Device) -> Matrix:
+    left, right = device.put(source.left), device.put(source.right)
     if not is_sparse(source.sparse):
         raise InputError("The first part of SparsePlusLowRank must be a SciPy sparse matrix.")
     if (
@@ -80,25 +85,32 @@ def _from_sum(source: SparsePlusLowRank) -> Matrix:
             f"For a {source.sparse.shape} matrix, left and right must be (rows, r) and "
             f"(columns, r), not {left.shape} and {right.shape}."
         )
-    dtype = working_dtype(np.result_type(source.sparse.dtype, left, right))
-    base = Sparse(source.sparse, dtype).plain
-    return Implicit(PlusLowRank(base, left.astype(dtype), right.astype(dtype).conj()))
+    dtype = working_dtype(np.result_type(source.sparse.dtype, left.dtype, right.dtype))
+    base = Sparse(source.sparse, dtype, device).plain
+    return Implicit(PlusLowRank(base, left.astype(dtype), right.astype(dtype).conj()), device)
 
 
-def as_matrix(source: Any, *, size: int | None = None, double: bool = False) -> Matrix:
+def stored_part(source: Any) -> Any:
+    """That which says on which device the matrix is."""
+    return source.sparse if isinstance(source, SparsePlusLowRank) else source
+
+
+def as_matrix(
+    source: Any, device: Device = CPU, *, size: int | None = None, double: bool = False
+) -> Matrix:
     """`double` asks that a sparse matrix be multiplied in double precision."""
     matrix: Matrix
     if isinstance(source, SparsePlusLowRank):
-        matrix = _from_sum(source)
+        matrix = _from_sum(source, device)
     elif is_sparse(source):
         dtype = np.result_type(source.dtype, np.float64) if double else source.dtype
-        matrix = Sparse(source, working_dtype(dtype))
+        matrix = Sparse(source, working_dtype(dtype), device)
     elif hasattr(source, "matmat"):
-        matrix = _from_linear_operator(source)
+        matrix = _from_linear_operator(source, device)
     elif callable(source):
-        matrix = _from_function(source, size)
+        matrix = _from_function(source, size, device)
     else:
-        matrix = Dense(_as_array(source))
+        matrix = Dense(device.put(source) if is_on_device(source) else _as_array(source), device)
     if not min(matrix.shape):
         raise InputError(f"The matrix is empty: its shape is {matrix.shape}.")
     return matrix
@@ -116,10 +128,10 @@ def _as_array(source: Any) -> Array:
 
 def start_vectors(given: Any, operator: Operator) -> Array:
     """An orthonormal basis of one vector, or of the columns of `given`."""
-    vectors, length = np.asarray(given), operator.shape[1]
+    vectors, length = np.asarray(to_host(given)), operator.shape[1]
     vectors = vectors[:, None] if vectors.ndim == 1 else vectors
     numeric = vectors.dtype.kind in "biufc" and np.isfinite(vectors).all()
     if vectors.ndim != 2 or len(vectors) != length or not numeric:
         raise InputError(f"init must be a result, or finite columns of length {length}.")
     vectors = vectors if operator.dtype.kind == "c" else vectors.real
-    return np.linalg.qr(vectors.astype(operator.dtype))[0]
+    return np.linalg.qr(operator.xp.asarray(vectors, operator.dtype))[0]

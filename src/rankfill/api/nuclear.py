@@ -7,6 +7,7 @@ import numpy as np
 
 from rankfill.api import options
 from rankfill.api.complete import complete
+from rankfill.api.devices import pick_device
 from rankfill.api.fit import Fit
 from rankfill.api.inputs import read_source
 from rankfill.api.svds import svds
@@ -17,10 +18,13 @@ from rankfill.core.protocols import Array
 from rankfill.linalg.engines import spectral_norm
 
 
-def lambda_max(data: Any, *, center: str | bool = False, scale: str | bool = False) -> float:
+def lambda_max(
+    data: Any, *, center: str | bool = False, scale: str | bool = False, device: str | None = None
+) -> float:
     """The least `lam` at which Soft-Impute's answer is zero: σ₁ of the observed entries."""
-    with threads.using():
-        matrix = read_source(data).entries.matrix
+    place = pick_device(device, data)
+    with threads.using(), place.running():
+        matrix = place.hold(read_source(data).entries.matrix)
         unit = options.unit_of(matrix.values) if matrix.count else 1.0
         center, scale = options.resolve_sides(center, scale)
         problem = Problem(matrix.times(1 / unit), unit, 0, center, scale)
@@ -36,7 +40,7 @@ def soft_impute_path(data: Any, lams: int | Iterable[float] = 10, **keywords: An
     """
     if not isinstance(lams, Iterable):
         check_count("lams", lams)
-        sides = {side: keywords[side] for side in ("center", "scale") if side in keywords}
+        sides = {side: keywords[side] for side in ("center", "scale", "device") if side in keywords}
         entries = read_source(data, keywords.get("duplicates")).entries
         lams = lambda_max(entries, **sides) * np.geomspace(1, 1 / 50, lams)
     penalties = [float(lam) for lam in lams]

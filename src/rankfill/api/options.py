@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rankfill.api.devices import to_host
 from rankfill.api.entries import Entries
 from rankfill.api.fit import Fit
 from rankfill.api.inputs import is_sparse, read_source
@@ -63,14 +64,9 @@ def check_bounds(bounds: Any) -> tuple[float, float] | None:
     return low, high
 
 
-def check_device(device: str | None) -> None:
-    if device not in (None, "cpu"):
-        raise InputError(f"There is no back end for the device {device!r}. Use device='cpu'.")
-
-
 def unit_of(values: Any) -> float:
     """A power of two near the largest value. Dividing by it is exact."""
-    largest, limit = max(values.max(), -values.min()), np.finfo(values.dtype).maxexp - 2
+    largest, limit = float(max(values.max(), -values.min())), np.finfo(values.dtype).maxexp - 2
     return 2.0 ** min(max(math.frexp(largest)[1], -limit), limit)
 
 
@@ -95,7 +91,11 @@ def held_out_entries(validation: Any, entries: Entries) -> SparseMatrix:
 
 def weight_entries(weights: Any, entries: Entries) -> SparseMatrix:
     """One weight for each entry, from a matrix like the data. Its other cells are ignored."""
-    if not is_sparse(weights) and not hasattr(weights, "columns") and np.ndim(weights) == 1:
+    if (
+        not is_sparse(weights)
+        and not hasattr(weights, "columns")
+        and np.ndim(to_host(weights)) == 1
+    ):
         raise InputError("`weights` must be a matrix or Entries like the data, not a flat list.")
     given, layout = (
         read_source(weights).entries.aligned_to(entries, "weights"),

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rankfill.api.devices import to_host
 from rankfill.api.matrices import Dense, Matrix, magnitude
 from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array
@@ -17,9 +18,9 @@ class Standardised:
         self.matrix, cols = matrix, matrix.shape[1]
         self._raw_unit = self.unit = magnitude(matrix, matrix.plain, rng)
         self.center = (
-            matrix.column_means() if _is(center, True) else _vector("center", center, cols)
+            matrix.column_means() if _is(center, True) else _vector("center", center, matrix)
         )
-        self.scale = self._spreads() if _is(scale, True) else _vector("scale", scale, cols)
+        self.scale = self._spreads() if _is(scale, True) else _vector("scale", scale, matrix)
         if self.scale is not None and not (self.scale > 0).all():
             raise InputError("Every element of `scale` must be positive.")
         if _is(scale, True):
@@ -28,7 +29,9 @@ class Standardised:
             self.unit = magnitude(matrix, matrix.operator(self.center, self.scale), rng)
         divisor = self.scale
         if self.unit != 1:
-            divisor = self.unit * (np.ones(cols) if self.scale is None else self.scale)
+            divisor = self.unit * (
+                matrix.device.xp.ones(cols) if self.scale is None else self.scale
+            )
         self.operator = matrix.operator(self.center, divisor)
 
     @cached_property
@@ -66,14 +69,14 @@ def _is(value: Any, flag: bool) -> bool:
     return isinstance(value, bool | np.bool_) and value == flag
 
 
-def _vector(name: str, value: Any, length: int) -> Array | None:
+def _vector(name: str, value: Any, matrix: Matrix) -> Array | None:
     if value is None or _is(value, False):
         return None
-    vector = np.asarray(value)
+    vector, length = np.asarray(to_host(value)), matrix.shape[1]
     if (
         vector.shape != (length,)
         or vector.dtype.kind not in "iufc"
         or not np.isfinite(vector).all()
     ):
         raise InputError(f"{name} must be True, False, or {length} finite numbers, one a column.")
-    return vector.astype(np.result_type(vector, np.float64))
+    return matrix.device.put(vector.astype(np.result_type(vector, np.float64)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from rankfill.api.matrices import Dense
 from rankfill.api.standardised import Standardised
+from rankfill.core.arrays import times_columns
 from rankfill.core.dense import column_norms
 from rankfill.core.errors import InputError
 from rankfill.core.factors import Triplets
@@ -66,7 +67,8 @@ class SvdSolver:
 
     def _residuals(self, triplets: Triplets) -> Array:
         u, s, v = triplets
-        forward, backward = self.operator.matmul(v) - u * s, self.operator.rmatmul(u) - v * s
+        forward = self.operator.matmul(v) - times_columns(u, s)
+        backward = self.operator.rmatmul(u) - times_columns(v, s)
         return np.maximum(column_norms(forward), column_norms(backward))
 
     def largest(self, count: int, start: Triplets | None, known: Triplets | None) -> Solution:

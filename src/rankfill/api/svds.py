@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from rankfill.api.devices import Outlet, is_on_gpu, pick_device
 from rankfill.api.matrices import working_dtype
-from rankfill.api.matrix_inputs import as_matrix, start_vectors
-from rankfill.api.options import check_device
+from rankfill.api.matrix_inputs import as_matrix, start_vectors, stored_part
 from rankfill.api.standardised import Standardised
 from rankfill.api.svd_solver import SvdSolver
 from rankfill.core import threads as pool
+from rankfill.core.arrays import on_host
 from rankfill.core.errors import (
     ConvergenceWarning,
     InputError,
@@ -37,6 +38,7 @@ class _Request:
     smallest: bool
     threads: int | None
     dtype: np.dtype[Any]
+    outlet: Outlet
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -65,24 +67,24 @@ class SVDResult:
 
     @property
     def center(self) -> Array | None:
-        return self._solver.matrix.center
+        return self._request.outlet(self._solver.matrix.center)
 
     @property
     def scale(self) -> Array | None:
-        return self._solver.matrix.scale
+        return self._request.outlet(self._solver.matrix.scale)
 
     @property
     def variance_shares(self) -> Array:
         """Each σ² over the sum of all of the matrix's."""
-        with pool.using(self._request.threads):
-            return _shares(self._solver, self._triplets)
+        with pool.using(self._request.threads), self._solver.matrix.matrix.device.running():
+            return self._request.outlet(_shares(self._solver, self._triplets))
 
     def extend(self, k: int) -> "SVDResult":
         """The result for a larger k, without finding these triplets again."""
         check_count("k", k, least=len(self.s) + 1)
         solver = replace(self._solver, rng=np.random.default_rng(k))
         _check_k(k, solver)
-        with pool.using(self._request.threads):
+        with pool.using(self._request.threads), self._solver.matrix.matrix.device.running():
             if self._request.smallest:
                 return _result(solver, self._request, *solver.smallest(k))
             known = self._triplets if self.converged and len(self.s) else None
@@ -90,11 +92,11 @@ class SVDResult:
 
     def __repr__(self) -> str:
         rows, cols = self._solver.operator.shape
-        values = np.array2string(self.s, precision=6, threshold=10)
+        values = np.array2string(on_host(self.s), precision=6, threshold=10)
         return (
             f"SVD of {rows:,} x {cols:,} by {self.method}: {self.n_converged} of {len(self.s)} "
             f"converged, {self.n_iter:,} iterations, {self.n_products:,} products, largest "
-            f"residual {self.residuals.max(initial=0):.1e}\ns = {values}"
+            f"residual {on_host(self.residuals).max(initial=0):.1e}\ns = {values}"
         )
 
 
@@ -127,10 +129,13 @@ def svds(
     variance: choose the least k whose σ² add up to this share of the total. `k` is then a cap.
     threshold: choose k so as to get every value above it. `k` is then a cap.
     init: a result for a similar matrix, or right vectors as columns, to start from.
+    device: "cpu" or "cuda"; by default, where the matrix is.
     """
     check_engine(method, "method")
     check_choice("which", which, ("largest", "smallest", "LM", "SM"))
-    check_device(device)
+    place = pick_device(device, stored_part(matrix))
+    if method == "arpack":
+        place.refuse_on_gpu("ARPACK")
     for name, count in (("k", k), ("max_iter", max_iter), ("threads", threads)):
         check_count(name, count)
     for name, count in (("nu", nu), ("nv", nv), ("seed", seed)):
@@ -144,13 +149,14 @@ def svds(
     if open_ended and (smallest or None not in (variance, threshold)):
         raise InputError("Give at most one of `variance`, `threshold` and which='smallest'.")
 
-    with pool.using(threads):
+    with pool.using(threads), place.running():
         # Implicit centring cancels digits, which single precision cannot spare.
-        given, rng = as_matrix(matrix, double=center is not False), np.random.default_rng(seed)
+        given = as_matrix(matrix, place, double=center is not False)
+        rng, outlet = np.random.default_rng(seed), Outlet(is_on_gpu(stored_part(matrix)))
         dtype = working_dtype(matrix.dtype) if hasattr(matrix, "nnz") else given.dtype
         standardised, steps = Standardised(given, center, scale, rng), max_iter or MAX_STEPS
         solver = SvdSolver(standardised, method, attainable(tol, dtype), steps, rng)
-        request, most = _Request(nu, nv, smallest, threads, dtype), min(given.shape)
+        request, most = _Request(nu, nv, smallest, threads, dtype, outlet), min(given.shape)
         _check_k(k or 1, solver)
         if smallest:
             return _result(solver, request, *solver.smallest(k or min(6, most)))
@@ -221,10 +227,10 @@ def _result(
             stacklevel=3,
         )
     return SVDResult(
-        u=triplets.u[:, : request.nu].astype(dtype, copy=False),
-        s=(triplets.s * np.float64(unit)).astype(np.finfo(dtype).dtype),
-        vt=triplets.v[:, : request.nv].conj().T.astype(dtype, copy=False),
-        residuals=solution.residuals * unit,
+        u=request.outlet(triplets.u[:, : request.nu].astype(dtype, copy=False)),
+        s=request.outlet((triplets.s * np.float64(unit)).astype(np.finfo(dtype).dtype)),
+        vt=request.outlet(triplets.v[:, : request.nv].conj().T.astype(dtype, copy=False)),
+        residuals=request.outlet(solution.residuals * unit),
         n_converged=good,
         converged=converged,
         n_iter=solver.steps,

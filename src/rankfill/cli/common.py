@@ -21,6 +21,7 @@ Scale = Annotated[
 ]
 Tolerance = Annotated[float, Option(help="The residual allowed, over the matrix's norm.")]
 MaxIter = Annotated[int | None, Option(help="The most iterations.")]
+Device = Annotated[str, Option(help="cpu, or cuda for an NVIDIA GPU.")]
 Seed = Annotated[int, Option(help="Seeds every random choice.")]
 
 Writers = Mapping[str, Callable[[BinaryIO], None]]

@@ -41,6 +41,7 @@ def complete(
     header: common.Header = None,
     duplicates: Annotated[str | None, Option(help="mean or last, for a cell given twice.")] = None,
     seed: common.Seed = 0,
+    device: common.Device = "cpu",
     threads: Annotated[int | None, Option(help="By default, every core.")] = None,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")] = False,
 ) -> None:
@@ -69,6 +70,7 @@ def complete(
         center=center != "none" and center,
         scale=scale != "none" and scale,
         seed=seed,
+        device=device,
         threads=threads,
         progress=sys.stderr.isatty() and not quiet,
     )

@@ -21,6 +21,7 @@ def eigs(
     layout: common.Layout = None,
     header: common.Header = None,
     seed: common.Seed = 0,
+    device: common.Device = "cpu",
 ) -> None:
     """Eigenvalues and vectors of a square grid, or of a long table read as a sparse matrix.
 
@@ -32,9 +33,18 @@ def eigs(
     from rankfill.files.numeric import read_matrix, write_named
 
     matrix = read_matrix(source, layout, header).without_holes().square()
-    solve = solvers.eigsh if which in ("LA", "SA", "BE") else solvers.eigs
+    solve = solvers.eigsh if which in ("LA", "SA", "BE") or device == "cuda" else solvers.eigs
     with common.plain_warnings():
-        result = solve(matrix.values, k, which, sigma=sigma, tol=tol, max_iter=max_iter, seed=seed)
+        result = solve(
+            matrix.values,
+            k,
+            which,
+            sigma=sigma,
+            tol=tol,
+            max_iter=max_iter,
+            seed=seed,
+            device=device,
+        )
     values, vectors = (part if np.imag(part).any() else np.real(part) for part in result)
     names, columns = common.numbered("", len(values)), common.numbered("x", len(values))
     print(matrix.describe())

@@ -19,6 +19,7 @@ def pca(
     layout: common.Layout = None,
     header: common.Header = None,
     seed: common.Seed = 0,
+    device: common.Device = "cpu",
 ) -> None:
     """Principal components (ten by default), with scores, loadings and plots.
 
@@ -38,7 +39,8 @@ def pca(
     rows, cols = matrix.values.shape
     if rows < 2:
         raise InputError(f"PCA needs at least two rows, and {source} has one.")
-    model = PCA(variance or k or min(10, rows, cols), scale=scale, whiten=whiten, random_state=seed)
+    wanted = variance or k or min(10, rows, cols)
+    model = PCA(wanted, scale=scale, whiten=whiten, random_state=seed, device=device)
     with common.plain_warnings():
         scores = model.fit_transform(matrix.values)
     shares, names = model.explained_variance_ratio_, common.numbered("PC", model.n_components_)

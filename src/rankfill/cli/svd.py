@@ -23,6 +23,7 @@ def svd(
     layout: common.Layout = None,
     header: common.Header = None,
     seed: common.Seed = 0,
+    device: common.Device = "cpu",
 ) -> None:
     """Singular values and vectors of a full grid, or of a long table read as a sparse matrix.
 
@@ -45,6 +46,7 @@ def svd(
             tol=tol,
             max_iter=max_iter,
             seed=seed,
+            device=device,
         )
     names = common.numbered("", len(result.s))
     print(matrix.describe())

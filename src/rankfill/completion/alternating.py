@@ -11,7 +11,8 @@ import numpy as np
 
 from rankfill.completion.problem import Problem
 from rankfill.completion.scaling import SIDES, Sides, mean_of, shrunk_offsets
-from rankfill.core.dense import column_dots, inner, product
+from rankfill.core.arrays import beside, on_host, times_columns
+from rankfill.core.dense import column_dots, column_sums, inner, product
 from rankfill.core.factors import Model, Triplets
 from rankfill.core.protocols import Array, Observed
 from rankfill.linalg.operators import Deflated
@@ -43,12 +44,12 @@ class _Side:
     ) -> tuple[float, float]:
         """Refit this side. Returns the weighted squared error, and this side's penalty."""
         design, start, rank = other.factor, self.factor, self.factor.shape[1]
-        prior = self.entries.xp.full(rank, lam)
+        prior = np.full(rank, lam)
         if self.offset_penalty is not None:
             design = np.column_stack([design, np.ones_like(other.offset)])
             start = np.column_stack([start, self.offset])
             prior = np.append(prior, min(self.offset_penalty, most_penalty))
-        solution, misfit, penalty = self.entries.solve_rows(
+        solution, misfit, penalty = self.entries.improve_rows(
             design,
             prior,
             start,
@@ -70,8 +71,8 @@ class _Side:
         penalty, design = min(other.offset_penalty or 0, most_penalty) / lam, other.factor
         system = penalty * inner(design, design)
         system[np.diag_indices(len(system))] += len(self.factor)
-        target = self.factor.sum(axis=0) - penalty * (other.offset @ design)
-        shared = np.linalg.solve(system, target).astype(design.dtype)
+        target = on_host(column_sums(self.factor) - penalty * (other.offset @ design))
+        shared = beside(design, np.linalg.solve(system, target).astype(design.dtype))
         self.factor, other.offset = self.factor - shared, other.offset + design @ shared
 
     def _steps(self, rank: int) -> int:
@@ -130,7 +131,8 @@ class Alternating:
 
     def reset(self, triplets: Triplets) -> None:
         root, self.s = np.sqrt(triplets.s), triplets.s
-        self.rows.factor, self.cols.factor = triplets.u * root, triplets.v * root
+        self.rows.factor = times_columns(triplets.u, root)
+        self.cols.factor = times_columns(triplets.v, root)
         self.objective, self.unbalanced_sweeps = math.inf, 0
         self.before: tuple[Array, Array] | None = None  # the columns, ahead of their last solve
 
@@ -150,7 +152,7 @@ class Alternating:
     def triplets(self) -> Triplets:
         if self.unbalanced_sweeps:
             self._balance()
-        root = np.sqrt(self.s)
+        root = beside(self.rows.factor, np.sqrt(self.s))
         return Triplets(self.rows.factor / root, self.s, self.cols.factor / root)
 
     def model(self) -> Model:
@@ -222,7 +224,8 @@ class Alternating:
         best = s + (column_dots(u, residual.matmul(v)) - lam) / curvature
         weak = (np.maximum(s, best) * curvature < _WEAK * lam) | (best <= 0)
         s = np.where(weak, best, s).astype(s.dtype)
-        u, s, v = u[:, s > 0], s[s > 0], v[:, s > 0]
+        kept = np.flatnonzero(s > 0)
+        u, s, v = u[:, kept], s[kept], v[:, kept]
         if weak.any():
             self.reset(Triplets(u, s, v))
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankfill.completion.method import Method
+from rankfill.core.arrays import on_host
 from rankfill.core.protocols import Observed
 
 # Half stars from 0 to 10 are 21 levels.
@@ -30,8 +31,8 @@ class Survey:
 
     @classmethod
     def of(cls, data: Observed) -> "Survey":
-        levels, (least, greatest) = data.levels(_MOST_LEVELS), data.extremes()
-        counts = data.pattern().col_sums()
+        levels, (least, greatest) = data.levels(_MOST_LEVELS), map(on_host, data.extremes())
+        counts = on_host(data.pattern().col_sums())
         seen, varied = counts > 0, greatest > least
         if levels is not None and data.count >= 4 * len(levels):
             # Columns of flags beside a column of counts also have few levels, but share no scale.

@@ -12,6 +12,7 @@ from rankfill.completion.descent import Solver, approach, descend, descend_certi
 from rankfill.completion.method import Iterate, Method
 from rankfill.completion.penalty_search import search_penalty
 from rankfill.completion.problem import Problem
+from rankfill.core.arrays import times_columns
 from rankfill.core.dense import column_dots
 from rankfill.core.errors import InputError, check_positive
 from rankfill.core.protocols import Array
@@ -81,11 +82,11 @@ class SoftImpute(Method):
         observed, (u, _, v) = problem.observed, problem.start(iterate.model)
 
         def normal_equations(values: Array) -> Array:
-            return column_dots(u, observed.sample(u * values, v).matmul(v))
+            return column_dots(u, observed.sample(times_columns(u, values), v).matmul(v))
 
         diagonal = column_dots(u * u, observed.pattern().matmul(v * v))
         target, tol = column_dots(u, observed.matmul(v)), problem.rounding**0.7
         s = conjugate_gradients(normal_equations, target, lambda r: r / diagonal, tol, 200)
-        left = u * s.astype(u.dtype)
+        left = times_columns(u, s.astype(u.dtype))
         residual = observed.residual(left, v).norm() / problem.norm
         return replace(iterate, model=problem.model(left, v), residual=residual)

@@ -1,10 +1,11 @@
-"""Products of tall dense blocks, spread over the thread pool."""
+"""Products of tall dense blocks, on the thread pool or a device. Small results are on the host."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from rankfill.core import threads
+from rankfill.core.arrays import beside, is_on_device, namespace, on_host
 from rankfill.core.protocols import Array
 
 # BLAS does a multiply-add in about a tenth of the time that a sparse kernel needs.
@@ -17,8 +18,6 @@ _CACHED_CELLS = 2**16
 
 
 def _work(tall: Array, width: int) -> float:
-    if not isinstance(tall, np.ndarray):
-        return 0.0  # on a device, which has its own parallelism
     # A thin product is bound by reading `tall`, not by arithmetic.
     return tall.size * max(width, 8) * BLAS_COST
 
@@ -41,10 +40,14 @@ def product(
     `out` may be `subtract_from`, or share its rows' memory with those of `tall`.
     """
     small, width = small.astype(tall.dtype, copy=False), small.shape[1]
-    if out is None and tall.size * width < _UNPACKED_WORK:
-        return tall @ small if subtract_from is None else subtract_from - tall @ small
+    if is_on_device(tall) or (out is None and tall.size * width < _UNPACKED_WORK):
+        whole = tall @ beside(tall, small)
+        whole = whole if subtract_from is None else subtract_from - whole
+        if out is not None:
+            out[...] = whole
+        return whole if out is None else out
     direct = out is None and subtract_from is None
-    target = np.empty((len(tall), width), tall.dtype, like=tall) if out is None else out
+    target = np.empty((len(tall), width), tall.dtype) if out is None else out
     by_columns = target.strides[0] < target.strides[1]
     # Anything that follows the product is done a piece at a time, while that is in the cache.
     height = len(tall) if direct else max(_CACHED_CELLS // max(width, 1), 256)
@@ -70,9 +73,9 @@ def product(
 
 def inner(first: Array, second: Array) -> Array:
     """firstᴴ @ second, returned in double precision."""
-    width, double = second.shape[1], np.result_type(first, second, np.float64)
-    if first.size * width < _UNPACKED_WORK:
-        return (first.conj().T @ second).astype(double, copy=False)
+    width, double = second.shape[1], np.result_type(first.dtype, second.dtype, np.float64)
+    if is_on_device(first) or first.size * width < _UNPACKED_WORK:
+        return on_host(first.conj().T @ second).astype(double, copy=False)
 
     def task(rows: slice) -> Array:
         stacks = _stacks(rows, first.shape[1] * width, width <= _THIN, first, second)
@@ -83,7 +86,17 @@ def inner(first: Array, second: Array) -> Array:
 
 def column_dots(first: Array, second: Array) -> Array:
     """The diagonal of firstᴴ @ second, accumulated in double precision."""
+    if is_on_device(first):
+        return on_host(column_sums(first.conj() * second))
     return np.einsum("ij,ij->j", first.conj(), second, dtype=np.result_type(first, np.float64))
+
+
+def column_sums(block: Array) -> Array:
+    """In double precision, and beside `block`. On a device, a product is quicker than a sum."""
+    double = np.result_type(block.dtype, np.float64)
+    if is_on_device(block):
+        return namespace(block).ones(len(block), double) @ block.astype(double, copy=False)
+    return block.sum(axis=0, dtype=double)
 
 
 def column_norms(block: Array) -> Array:

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """The data or a setting cannot be used. The message gives the cause and the remedy."""
 
 
+class DeviceError(InputError):
+    """The GPU that was asked for is missing, is full, or cannot do this job."""
+
+
 class RankfillWarning(UserWarning):
     """Base class of rankfill's warnings."""
 

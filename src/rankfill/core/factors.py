@@ -1,17 +1,19 @@
 """A low-rank matrix as singular triplets, and a fitted model as factors, offsets and scales."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from rankfill.core.arrays import on_host, times_columns
 from rankfill.core.dense import product
 from rankfill.core.protocols import Array, Operator
 
 
 def unit_phases(vectors: Array) -> Array:
     """For each column, the unit factor that makes its largest entry real and positive."""
-    peaks = np.take_along_axis(vectors, np.abs(vectors).argmax(axis=0)[None], axis=0)[0]
+    peaks = on_host(vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])])
     return np.where(peaks == 0, 1, np.sign(peaks).conj())
 
 
@@ -25,13 +27,13 @@ class Triplets(NamedTuple):
     @classmethod
     def none(cls, like: Operator) -> Self:
         u, v = (like.xp.zeros((length, 0), like.dtype) for length in like.shape)
-        return cls(u, like.xp.zeros(0, np.finfo(like.dtype).dtype), v)
+        return cls(u, np.zeros(0, np.finfo(like.dtype).dtype), v)
 
     @classmethod
     def of_product(cls, left: Array, right: Array) -> Self:
         """The SVD of left rightᵀ, which is never formed."""
         (left_basis, left_core), (right_basis, right_core) = map(np.linalg.qr, (left, right))
-        u, s, vt = np.linalg.svd(left_core @ right_core.T, full_matrices=False)
+        u, s, vt = np.linalg.svd(on_host(left_core @ right_core.T), full_matrices=False)
         return cls(product(left_basis, u), s, product(right_basis, vt.T))
 
     def first(self, count: int) -> "Triplets":
@@ -48,13 +50,13 @@ class Triplets(NamedTuple):
     def with_fixed_signs(self) -> "Triplets":
         """Make the largest entry of each right vector real and positive."""
         phases = unit_phases(self.v)
-        return Triplets(self.u * phases, self.s, self.v * phases)
+        return Triplets(times_columns(self.u, phases), self.s, times_columns(self.v, phases))
 
     def swap(self) -> "Triplets":
         return Triplets(self.v, self.s, self.u)
 
     def factors(self) -> tuple[Array, Array]:
-        return self.u * self.s, self.v
+        return times_columns(self.u, self.s), self.v
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,11 @@ class Model:
         """Two factors whose product is the whole prediction."""
         (left, right), (rows, cols) = self.scaled_factors(), self.scaling.offset_factors()
         return np.hstack([left, rows]), np.hstack([right, cols])
+
+    def moved(self, move: Callable[[Array], Array]) -> "Model":
+        """The model with `move` applied to each array, such as to another device."""
+        scaling = Scaling(*map(move, vars(self.scaling).values()))
+        return Model(move(self.left), move(self.right), scaling)
 
     def times(self, factor: float) -> "Model":
         """The model of factor · data."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from types import ModuleType
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,6 +91,13 @@ class _Gram(Operator):
         return np.hstack([self.matmul(identity[:, k : k + 16]) for k in range(0, side, 16)])
 
 
+class RowSolutions(NamedTuple):
+    means: Array
+    draws: Array
+    # Each row's Σⱼ wᵢⱼ · col_weightsⱼ · errorᵢⱼ², at its draw.
+    misfits: Array
+
+
 class Observed(Operator):
     """Values on a fixed pattern of cells. As an operator it is zero off the pattern.
 
@@ -125,6 +132,9 @@ class Observed(Operator):
         """Ones in place of the values."""
 
     @abstractmethod
+    def astype(self, dtype: Any) -> Self: ...
+
+    @abstractmethod
     def transpose(self) -> Self:
         """A copy held by columns."""
 
@@ -138,10 +148,30 @@ class Observed(Operator):
 
     @abstractmethod
     def levels(self, most: int) -> Array | None:
-        """The distinct values, or None if there are more than `most`."""
+        """The distinct values, on the host, or None if there are more than `most`."""
 
     @abstractmethod
     def solve_rows(
+        self,
+        right: Array,
+        prior: Array,
+        *,
+        centre: Array | None = None,
+        noise: Array | None = None,
+        shift: Array | None = None,
+        weights: Self | None = None,
+        row_weights: Array | None = None,
+        col_weights: Array | None = None,
+    ) -> RowSolutions:
+        """One ridge regression a row, solved exactly.
+
+        Row i minimises Σⱼ wᵢⱼ (valueᵢⱼ − shiftⱼ − x·rightⱼ)² + Σₖ priorₖ (xₖ − centreᵢₖ)², where
+        w is the product of the three weights. With L Lᵀ its normal equations, its draw is the
+        solution plus L⁻ᵀ noiseᵢ: for Gaussian noise, a draw from the row's posterior.
+        """
+
+    @abstractmethod
+    def improve_rows(
         self,
         right: Array,
         prior: Array,

@@ -7,6 +7,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from rankfill.api.devices import Outlet, is_on_gpu, pick_device
+from rankfill.api.inputs import is_sparse
 from rankfill.api.matrix_inputs import as_matrix
 from rankfill.core import threads
 from rankfill.core.errors import InputError
@@ -22,12 +24,28 @@ def seed_from(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def project(data: Any, onto: Array, mean: Array | None = None, scale: Array | None = None) -> Array:
+def project(
+    data: Any,
+    onto: Array,
+    mean: Array | None = None,
+    scale: Array | None = None,
+    device: str | None = None,
+) -> Array:
     """((data − mean) / scale) @ onto, without forming the centred matrix."""
-    with threads.using():
-        matrix = as_matrix(data, double=mean is not None)
-        result = matrix.operator(mean, scale).matmul(onto.astype(matrix.dtype))
-    return np.ascontiguousarray(result, data.dtype)
+    place = pick_device(device, data)
+    with threads.using(), place.running():
+        matrix = as_matrix(data, place, double=mean is not None)
+        mean, scale = (None if part is None else place.put(part) for part in (mean, scale))
+        result = matrix.operator(mean, scale).matmul(place.put(onto.astype(matrix.dtype)))
+        return Outlet(is_on_gpu(data))(place.xp.ascontiguousarray(result, data.dtype))
+
+
+def _gpu_floats(data: Any) -> Any:
+    """scikit-learn's checks would refuse data on a GPU."""
+    data = data if is_sparse(data) else pick_device("cuda").put(data)
+    if data.ndim != 2 or data.dtype.kind == "c":
+        raise InputError(f"Expected a real matrix, not {data.dtype} of shape {data.shape}.")
+    return data if data.dtype in FLOATS else data.astype(np.float64)
 
 
 class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -40,13 +58,15 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def _check(self, data: Any, *, reset: bool, **keywords: Any) -> Any:
         if not reset:
             check_is_fitted(self)
+        if is_on_gpu(data):
+            return validate_data(self, _gpu_floats(data), reset=reset, skip_check_array=True)
         return validate_data(
             self, data, reset=reset, accept_sparse=("csr", "csc"), dtype=FLOATS, **keywords
         )
 
     def _check_scores(self, scores: Any) -> Array:
         check_is_fitted(self)
-        scores = check_array(scores, dtype=FLOATS)
+        scores = _gpu_floats(scores) if is_on_gpu(scores) else check_array(scores, dtype=FLOATS)
         if scores.shape[1] != len(self.components_):
             raise ValueError(
                 f"Expected {len(self.components_)} scores a row, not {scores.shape[1]}."

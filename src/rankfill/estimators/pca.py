@@ -9,20 +9,19 @@ from rankfill.api.complete import complete
 from rankfill.api.inputs import is_sparse, read_source
 from rankfill.api.svds import svds
 from rankfill.core import threads
+from rankfill.core.arrays import beside, on_host, times_columns
 from rankfill.core.protocols import Array
 from rankfill.estimators.base import Decomposition, check_components, project, seed_from
 
 
 def _has_holes(data: Any) -> bool:
     """One pass settles the usual case, in which every value is finite."""
-    if is_sparse(data):
-        assert_all_finite(data, input_name="X")
-        return False
+    values = data.data if is_sparse(data) else data
     with np.errstate(all="ignore"):
-        if np.isfinite(data.sum()):
+        if np.isfinite(values.sum()):
             return False
-    assert_all_finite(data, allow_nan=True, input_name="X")
-    return bool(np.isnan(data).any())
+    assert_all_finite(on_host(values), allow_nan=not is_sparse(data), input_name="X")
+    return bool(np.isnan(values).any())
 
 
 class PCA(Decomposition):
@@ -32,7 +31,7 @@ class PCA(Decomposition):
     scale: divide each column by its standard deviation (with n − 1), kept in `scale_`.
     whiten: give the scores unit variance.
 
-    `method` and `tol` are those of `rankfill.svds`, and the other attributes are scikit-learn's.
+    `method`, `tol` and `device` are those of `rankfill.svds`. The attributes are scikit-learn's.
     `fit` fills holes with `rankfill.complete`. `transform` fills them with their expectation under
     the fitted components, as in probabilistic PCA.
     """
@@ -46,9 +45,11 @@ class PCA(Decomposition):
         method: str = "auto",
         tol: float = 1e-8,
         random_state: Any = None,
+        device: str | None = None,
     ) -> None:
         self.n_components, self.scale, self.whiten = n_components, scale, whiten
         self.method, self.tol, self.random_state = method, tol, random_state
+        self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self._fit(X)
@@ -66,16 +67,14 @@ class PCA(Decomposition):
         if isinstance(wanted, float) and 0 < wanted < 1:
             size = {"variance": wanted}
         check_components(wanted, X.shape)
-        data = complete(X, seed=seed).fill() if holes else X
-        result = svds(
-            data, center=True, scale=self.scale, tol=self.tol, method=self.method, seed=seed, **size
-        )
-        assert result.center is not None
-        self.components_, self.singular_values_ = result.vt, result.s
-        self.mean_, self.scale_ = result.center.astype(X.dtype), result.scale
+        data = complete(X, seed=seed, device=self.device).fill() if holes else X
+        settings: dict[str, Any] = {"tol": self.tol, "method": self.method, "device": self.device}
+        result = svds(data, center=True, scale=self.scale, seed=seed, **settings, **size)
+        self.components_, self.singular_values_ = on_host(result.vt), on_host(result.s)
+        self.mean_, self.scale_ = on_host(result.center).astype(X.dtype), on_host(result.scale)
         self.n_components_, self.n_samples_ = len(result.s), X.shape[0]
-        self.explained_variance_ = result.s**2 / (X.shape[0] - 1)
-        self.explained_variance_ratio_ = shares = result.variance_shares
+        self.explained_variance_ = self.singular_values_**2 / (X.shape[0] - 1)
+        self.explained_variance_ratio_ = shares = on_host(result.variance_shares)
         total = self.explained_variance_[0] / shares[0] if shares[0] else 0.0
         others = min(X.shape) - self.n_components_
         self.noise_variance_ = max(1 - shares.sum(), 0) * total / others if others else 0.0
@@ -89,13 +88,15 @@ class PCA(Decomposition):
         return np.where(spreads > noise, spreads, 1)
 
     def _whitened(self, scores: Array) -> Array:
-        return scores / self._spreads().astype(scores.dtype) if self.whiten else scores
+        if not self.whiten:
+            return scores
+        return scores / beside(scores, self._spreads().astype(scores.dtype))
 
     def transform(self, X: Any) -> Array:
         X = self._check(X, reset=False, ensure_all_finite=False)
         if _has_holes(X):
-            X = self._fill(X)
-        return self._whitened(project(X, self.components_.T, self.mean_, self.scale_))
+            X = beside(X, self._fill(on_host(X)))
+        return self._whitened(project(X, self.components_.T, self.mean_, self.scale_, self.device))
 
     def _fill(self, data: Array) -> Array:
         """Regress each row's known cells on the loadings, under the prior that the fit implies."""
@@ -105,9 +106,8 @@ class PCA(Decomposition):
         loadings = self.components_.T * np.sqrt(np.maximum(variances - noise, 0))
         rank, standard = loadings.shape[1], ((data[rows] - self.mean_) / scale).astype(np.float64)
         with threads.using():
-            latent, *_ = read_source(standard).entries.matrix.solve_rows(
-                loadings, np.full(rank, noise), np.zeros((len(standard), rank)), steps=4 * rank + 20
-            )
+            entries = read_source(standard).entries.matrix
+            latent = entries.solve_rows(loadings, np.full(rank, noise)).means
         filled = data.copy()
         filled[rows] = np.where(
             np.isnan(standard), latent @ loadings.T * scale + self.mean_, data[rows]
@@ -116,10 +116,11 @@ class PCA(Decomposition):
 
     def inverse_transform(self, X: Any) -> Array:
         scores = self._check_scores(X)
-        data = (scores * self._spreads() if self.whiten else scores) @ self.components_
+        data = times_columns(scores, self._spreads()) if self.whiten else scores
+        data = data @ beside(data, self.components_)
         if self.scale_ is not None:
-            data *= self.scale_
-        return data + self.mean_
+            data *= beside(data, self.scale_)
+        return data + beside(data, self.mean_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

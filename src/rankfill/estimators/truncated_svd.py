@@ -4,9 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from rankfill.api.devices import pick_device
 from rankfill.api.matrix_inputs import as_matrix
 from rankfill.api.svds import svds
 from rankfill.core import threads
+from rankfill.core.arrays import beside, on_host, times_columns
 from rankfill.core.protocols import Array
 from rankfill.estimators.base import Decomposition, check_components, project, seed_from
 
@@ -14,7 +16,7 @@ from rankfill.estimators.base import Decomposition, check_components, project, s
 class TruncatedSVD(Decomposition):
     """Reduce dense or sparse data to its leading singular directions, without centring it.
 
-    `method` and `tol` are those of `rankfill.svds`. The fitted attributes are scikit-learn's.
+    `method`, `tol` and `device` are those of `rankfill.svds`. The attributes are scikit-learn's.
     """
 
     def __init__(
@@ -24,9 +26,10 @@ class TruncatedSVD(Decomposition):
         method: str = "auto",
         tol: float = 1e-8,
         random_state: Any = None,
+        device: str | None = None,
     ) -> None:
         self.n_components, self.method, self.tol = n_components, method, tol
-        self.random_state = random_state
+        self.random_state, self.device = random_state, device
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.fit_transform(X)
@@ -35,19 +38,21 @@ class TruncatedSVD(Decomposition):
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         X, seed = self._check(X, reset=True), seed_from(self.random_state)
         check_components(self.n_components, X.shape)
-        u, s, self.components_ = svds(
-            X, self.n_components, tol=self.tol, method=self.method, seed=seed
+        u, s, vt = svds(
+            X, self.n_components, tol=self.tol, method=self.method, seed=seed, device=self.device
         )
-        with threads.using():
-            matrix = as_matrix(X)
-            total = matrix.column_squares(matrix.column_means(), 1.0).sum() / X.shape[0]
-        scores = u * s
-        self.singular_values_, self.explained_variance_ = s, scores.var(axis=0)
+        place, s, self.components_ = pick_device(self.device, X), on_host(s), on_host(vt)
+        with threads.using(), place.running():
+            matrix = as_matrix(X, place)
+            total = float(matrix.column_squares(matrix.column_means(), 1.0).sum()) / X.shape[0]
+        scores = times_columns(u, s)
+        self.singular_values_, self.explained_variance_ = s, on_host(scores.var(axis=0))
         self.explained_variance_ratio_ = self.explained_variance_ / s.dtype.type(total or np.inf)
         return scores
 
     def transform(self, X: Any) -> Array:
-        return project(self._check(X, reset=False), self.components_.T)
+        return project(self._check(X, reset=False), self.components_.T, device=self.device)
 
     def inverse_transform(self, X: Any) -> Array:
-        return self._check_scores(X) @ self.components_
+        scores = self._check_scores(X)
+        return scores @ beside(scores, self.components_)

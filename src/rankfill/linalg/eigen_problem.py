@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rankfill.core import threads
+from rankfill.core.arrays import on_host
 from rankfill.core.dense import column_norms
 from rankfill.core.limits import check_fits
 from rankfill.core.protocols import Array, Operator
@@ -78,6 +79,7 @@ class EigenProblem:
         dense = self.operator.to_dense()
         with threads.lent_to_blas(4 * len(dense) ** 3):
             values, vectors = (np.linalg.eigh if self.hermitian else np.linalg.eig)(dense)
+        values = on_host(values)
         self.norm = max(float(np.abs(values).max()), float(column_norms(dense).max()))
         wanted = order(values)[:count]
         return Eigenpairs(values[wanted], vectors[:, wanted], True, 1)

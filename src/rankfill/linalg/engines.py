@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from rankfill.core import threads
+from rankfill.core.arrays import beside, is_on_device, on_host
 from rankfill.core.dense import inner, product
 from rankfill.core.errors import check_choice, check_count
 from rankfill.core.factors import Triplets
@@ -68,6 +69,9 @@ class Lapack(Engine):
         remedy = f"The engine {self.driver!r} needs it; the default engine does not."
         check_fits(operator.shape, 4 * operator.dtype.itemsize, remedy)
         dense = operator.to_dense()
+        if is_on_device(dense):  # cuSOLVER has the one driver
+            u, s, vh = np.linalg.svd(dense, full_matrices=False)
+            return Triplets(u, on_host(s), vh.conj().T)
         with threads.lent_to_blas(4 * dense.size * min(dense.shape)):
             u, s, vh = scipy.linalg.svd(
                 dense, full_matrices=False, check_finite=False, lapack_driver=self.driver
@@ -165,7 +169,7 @@ def _by_gram(operator: Operator, count: int, width: int) -> Triplets | None:
     if not squares[max(count - 2, 0)] > floor:
         return None
     s = np.sqrt(np.maximum(squares, floor)).astype(np.finfo(dense.dtype).dtype)
-    found = Triplets(product(dense, v / s), s, v)
+    found = Triplets(product(dense, v / s), s, beside(dense, v))
     return found.swap() if wide else found
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankfill.core import threads
+from rankfill.core.arrays import on_host
 from rankfill.core.dense import inner, product
 from rankfill.core.protocols import Array, Operator
 from rankfill.linalg.orthogonal import orthonormalise
@@ -54,6 +55,7 @@ def lanczos(
             dense = operator.to_dense()
             with threads.lent_to_blas(len(dense) ** 3):
                 values, vectors = np.linalg.eigh(dense)
+            values = on_host(values)
             wanted = goal.order(values)
             goal.allowed(values[wanted])  # which may be keeping track of the norm
             wanted = wanted[: goal.count]
@@ -97,7 +99,7 @@ class _Krylov:
         self.random = partial(operator.random, rng)
         length, xp = operator.shape[0], operator.xp
         self.basis = xp.empty((capacity, length), operator.dtype).T
-        self.projected = xp.zeros((capacity, capacity), np.result_type(operator.dtype, np.float64))
+        self.projected = np.zeros((capacity, capacity), np.result_type(operator.dtype, np.float64))
         first = self.random(length, block)
         if start is not None:
             # Some noise stays, or a start on the wrong eigenvectors would never leave them.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankfill.core.arrays import times_columns
 from rankfill.core.dense import column_norms, inner, product
 from rankfill.core.factors import Triplets
 from rankfill.core.protocols import Array, Operator
@@ -101,4 +102,4 @@ def rayleigh_ritz(
         rotation, s, vh = np.linalg.svd(np.linalg.inv(whiten))
         u, back = product(image, whiten @ rotation), product(back, whiten @ rotation)
     s, v = s.astype(info.dtype), product(right, vh.conj().T)
-    return Triplets(u, s, v), column_norms(back - v * s)
+    return Triplets(u, s, v), column_norms(back - times_columns(v, s))

@@ -1,6 +1,7 @@
 """Operators that are built on other operators, or on functions."""
 
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,9 @@ class FromFunctions(Operator):
         dtype: np.dtype[Any],
         forward: Callable[[Array], Array],
         backward: Callable[[Array], Array] | None = None,
+        xp: ModuleType = np,
     ) -> None:
-        self.shape, self.dtype = shape, dtype
+        self.shape, self.dtype, self.xp = shape, dtype, xp
         self.forward, self.backward = forward, backward or forward
 
     def matmul(self, block: Array) -> Array:

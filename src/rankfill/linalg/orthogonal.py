@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankfill.core.arrays import beside
 from rankfill.core.dense import column_norms, inner, product
 from rankfill.core.protocols import Array
 
@@ -28,8 +29,8 @@ def orthonormalise(
     length, width = block.shape
     against = block[:, :0] if against is None else against
     rounding = float(np.finfo(block.dtype).eps)
-    core = np.eye(width, like=block)
-    overlap = np.zeros((against.shape[1], width), like=block)
+    core = np.eye(width)
+    overlap = np.zeros((against.shape[1], width))
     for _ in range(_MOST_ROUNDS):
         removed = 0.0
         if against.shape[1]:
@@ -48,9 +49,9 @@ def orthonormalise(
         norms = column_norms(block)
         lost = norms <= rounding * size**0.5
         core = np.where(lost, 0, norms)[:, None] * core
-        block /= np.where(lost, 1, norms).astype(block.dtype)
+        block /= beside(block, np.where(lost, 1, norms).astype(block.dtype))
         if lost.any():
-            block[:, lost] = random(length, int(lost.sum())) / length**0.5
+            block[:, np.flatnonzero(lost)] = random(length, int(lost.sum())) / length**0.5
     raise np.linalg.LinAlgError("A block could not be orthonormalised.")
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rankfill.core.arrays import on_host
 from rankfill.core.dense import inner, product
 from rankfill.core.factors import Triplets
 from rankfill.core.protocols import Array, Operator
@@ -21,7 +22,7 @@ def subspace_step(operator: Operator, right: Array) -> Triplets:
             return Triplets(product(image, mix), s.astype(real), product(back, mix / s))
     basis = np.linalg.qr(image)[0]
     v, s, uh = np.linalg.svd(operator.rmatmul(basis), full_matrices=False)
-    return Triplets(product(basis, uh.conj().T), s, v)
+    return Triplets(product(basis, uh.conj().T), on_host(s), v)
 
 
 def subspace_steps(operator: Operator, right: Array, steps: int) -> Triplets:

@@ -1,7 +1,6 @@
 """How kernels are compiled: without the GIL, cached on disk, and announced."""
 
 import hashlib
-import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,6 +8,8 @@ from typing import Any, TypeVar
 import numba
 import scipy.linalg  # noqa: F401  Numba would load it in mid-call, after BLAS has been limited.
 from numba.core import event
+
+from rankfill.backends.notice import announce_compiling
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,9 +24,9 @@ _OPTIONS = {
 }
 
 # Numba renews its cache when a kernel's own file changes, but not when these do.
-_SHARED_SOURCES = ("compiler.py", "simd.py", "row_ops.py")
+_SHARED_SOURCES = ("compiler.py", "simd.py", "row_ops.py", "tile_ops.py", "../cell_hash.py")
 _REVISION = hashlib.sha256(
-    b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED_SOURCES)
+    b"".join((Path(__file__).parent / name).read_bytes() for name in _SHARED_SOURCES)
 ).hexdigest()[:8]
 
 
@@ -43,16 +44,9 @@ def inlined(function: F) -> F:
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
-    announced = False
-
     def on_start(self, started: Any) -> None:
-        ours = started.data["dispatcher"].py_func.__module__.startswith("rankfill.")
-        if ours and not self.announced:
-            self.announced = True
-            logging.getLogger("rankfill").warning(
-                "rankfill is compiling its kernels for this machine. "
-                "That takes a few seconds, and later runs reuse them."
-            )
+        if started.data["dispatcher"].py_func.__module__.startswith("rankfill."):
+            announce_compiling()
 
     def on_end(self, ended: Any) -> None:
         pass

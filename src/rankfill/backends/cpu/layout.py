@@ -28,7 +28,7 @@ class Layout:
         unsigned = columns.view(np.uint32) if columns.dtype == np.int32 else columns
         self.columns = np.require(unsigned, np.uint32, ["C", "W"])
         self.count = len(columns)
-        self._bounds = {1: [0, shape[0]]}
+        self._bounds: dict[tuple[int, int], list[int]] = {}
 
     @cached_property
     def row_counts(self) -> Array:
@@ -49,15 +49,21 @@ class Layout:
     def is_increasing(self) -> bool:
         return pattern_kernels.is_increasing(self.starts, self.columns)
 
-    def over_rows(self, task: Callable[[int, int], T], work_per_entry: float) -> list[T]:
+    def draw_uniform(self, key: np.uint64) -> Array:
+        draws = np.empty(self.count, np.float32)
+        pattern_kernels.draw_uniform(self.starts, self.columns, key, draws)
+        return draws
+
+    def over_rows(
+        self, task: Callable[[int, int], T], work_per_entry: float, row_cost: int = _ROW_COST
+    ) -> list[T]:
         """Call task(first, last) side by side, on runs of rows that hold equal work."""
-        parts = threads.parts_for(self.count * work_per_entry)
-        if parts not in self._bounds:
-            work = self.starts + _ROW_COST * np.arange(len(self.starts))
-            self._bounds[parts] = np.searchsorted(
-                work, np.linspace(0, work[-1], parts + 1)
-            ).tolist()
-        bounds = self._bounds[parts]
+        parts = threads.parts_for((self.count + row_cost * self.shape[0]) * work_per_entry)
+        if parts > 1 and (parts, row_cost) not in self._bounds:
+            work = self.starts + row_cost * np.arange(len(self.starts))
+            shares = np.linspace(0, work[-1], parts + 1)
+            self._bounds[parts, row_cost] = np.searchsorted(work, shares).tolist()
+        bounds = self._bounds.get((parts, row_cost), [0, self.shape[0]])
         return threads.run(lambda part: task(bounds[part], bounds[part + 1]), parts)
 
     def select(self, chosen: Array) -> "Layout":

@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from rankfill.backends.cpu.compiler import kernel
+from rankfill.backends.cell_hash import uniform_at
+from rankfill.backends.cpu.compiler import inlined, kernel
 from rankfill.core.protocols import Array
+
+_uniform_at = inlined(uniform_at)
 
 
 @kernel
@@ -41,14 +44,9 @@ def is_increasing(starts: Array, columns: Array) -> bool:
 
 @kernel
 def draw_uniform(starts: Array, columns: Array, seed: np.uint64, out: Array) -> None:
-    """A number in [0, 1) for each cell, from the SplitMix64 hash of its position and the seed."""
     for row in range(len(starts) - 1):
         for position in range(starts[row], starts[row + 1]):
-            cell = (np.uint64(row) << np.uint64(32)) | np.uint64(columns[position])
-            state = cell * np.uint64(0x9E3779B97F4A7C15) + seed
-            state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-            state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-            out[position] = (state >> np.uint64(40)) / 2.0**24
+            out[position] = _uniform_at(np.uint64(row), np.uint64(columns[position]), seed)
 
 
 @kernel

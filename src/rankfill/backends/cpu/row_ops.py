@@ -66,6 +66,19 @@ def _gather_sum(_: Any, columns: Any, block: Any, out: Any, factors: Any, ahead:
     return _operation(emit, columns, block, out, factors, ahead)
 
 
+def _gather_rows(_: Any, columns: Any, block: Any, out: Any, factors: Any) -> Any:
+    """Row p of the block that starts with the row `out` becomes factors[p] · bₚ."""
+
+    def emit(panel: Panel, row: _Row, out: Any, factors: Any) -> None:
+        zeros, builder = [panel.vector(None)] * panel.registers, row.builder
+        with row.positions() as loop:
+            gathered, factor = panel.load(row.block_row(loop.index)), row.item(factors, loop.index)
+            target = builder.gep(out, [builder.mul(loop.index, row.stride)])
+            panel.store(panel.add_multiple(zeros, factor, gathered), target)
+
+    return _operation(emit, columns, block, out, factors)
+
+
 def _scatter_add(_: Any, columns: Any, block: Any, vector: Any, factors: Any) -> Any:
     """bₚ += factors[p] · vector."""
 
@@ -111,6 +124,7 @@ def _subtract_and_gather(
 
 
 gather_sum = intrinsic(_gather_sum)
+gather_rows = intrinsic(_gather_rows)
 scatter_add = intrinsic(_scatter_add)
 subtract_dots = intrinsic(_subtract_dots)
 subtract_and_gather = intrinsic(_subtract_and_gather)

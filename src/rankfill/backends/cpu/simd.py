@@ -37,6 +37,12 @@ def aligned_empty(rows: int, width: int, dtype: np.dtype[Any]) -> Array:
     return raw[skip : skip + size].view(dtype).reshape(rows, width)
 
 
+def aligned_full(rows: int, width: int, dtype: np.dtype[Any], value: float) -> Array:
+    block = aligned_empty(rows, width, dtype)
+    block.fill(value)
+    return block
+
+
 def pack(block: Array, dtype: np.dtype[Any]) -> Array:
     """A copy of `block` in the form that kernels need: aligned, and padded with zeros."""
     rows, width = block.shape
@@ -52,8 +58,7 @@ def side_by_side(block: Array) -> tuple[Array, Array]:
     Both are twice as wide as `block`, and only their first half is their own.
     """
     rows, width = block.shape
-    both = aligned_empty(rows + 1, 2 * width, block.dtype)
-    both.fill(0)
+    both = aligned_full(rows + 1, 2 * width, block.dtype, 0)
     both[:rows, :width] = block
     return both[:rows], both.ravel()[width:-width].reshape(rows, 2 * width)
 
@@ -97,6 +102,9 @@ class Panel:
 
     def add(self, first: Any, second: Any) -> Any:
         return self.builder.fadd(first, second, flags=_FAST)
+
+    def subtract(self, first: Any, second: Any) -> Any:
+        return self.builder.fsub(first, second, flags=_FAST)
 
     def multiply(self, first: Any, second: Any) -> Any:
         return self.builder.fmul(first, second, flags=_FAST)

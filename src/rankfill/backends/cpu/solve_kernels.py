@@ -56,7 +56,7 @@ def conjugate_gradients(
     vectors: Array,
     per_entry: Array,
 ) -> tuple[float, float]:
-    """Improve `solutions` in place. See `Observed.solve_rows`.
+    """Improve `solutions` in place. See `Observed.improve_rows`.
 
     `weights` and `shift` may be empty. `vectors` is scratch of four rows like a solution, and
     `per_entry` of two rows as long as the longest sparse row, filled with ones.

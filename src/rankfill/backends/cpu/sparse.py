@@ -5,30 +5,31 @@ from typing import Any, Self
 
 import numpy as np
 
-from rankfill.backends.cpu import pattern_kernels, product_kernels, solve_kernels
+from rankfill.backends.compressed import CompressedRows, RowSystems
+from rankfill.backends.cpu import cholesky_kernels, pattern_kernels, product_kernels, solve_kernels
 from rankfill.backends.cpu.layout import Layout
-from rankfill.backends.cpu.simd import LINE_BYTES, aligned_empty, pack, padded_width, side_by_side
+from rankfill.backends.cpu.simd import (
+    LINE_BYTES,
+    aligned_empty,
+    aligned_full,
+    pack,
+    padded_width,
+    side_by_side,
+)
 from rankfill.core import threads
-from rankfill.core.protocols import Array, Observed
+from rankfill.core.protocols import Array
 
 _PANEL_CELLS = 2**18
 _CACHED_CELLS = 2**19
 # Fetching an entry costs about as much as this many multiply-adds.
 _ENTRY_COST = 8
+_STAGED_ENTRIES = 64
 
 
-class SparseMatrix(Observed):
-    def __init__(self, layout: Layout, values: Array) -> None:
-        self.layout, self.values = layout, values
-        self.shape, self.dtype, self.count = layout.shape, values.dtype, layout.count
-        self.cost = 2 * self.count
-        self._csr = (layout.starts, layout.columns, values)
-
-    def _like(self, values: Array) -> Self:
-        return type(self)(self.layout, values)
-
-    def _space(self, out: Self | None) -> Array:
-        return np.empty_like(self.values) if out is None else out.values
+class SparseMatrix(CompressedRows[Layout]):
+    @property
+    def _csr(self) -> tuple[Array, Array, Array]:
+        return self.layout.starts, self.layout.columns, self.values
 
     def _blas_is_faster(self, width: int) -> bool:
         """Whether to expand panels of rows and hand them to BLAS, zeros and all."""
@@ -88,8 +89,7 @@ class SparseMatrix(Observed):
             if forward and backward and not by_blas and 2 * block.strides[0] <= LINE_BYTES:
                 source, back = side_by_side(block)
             else:
-                back = aligned_empty(cols * backward, width, self.dtype)
-                back.fill(0)
+                back = aligned_full(cols * backward, width, self.dtype, 0)
             if not by_blas:
                 target = image if keep_image else aligned_empty(1, width, self.dtype)
                 product_kernels.multiply(*self._csr, first, last, source, target, back)
@@ -106,10 +106,6 @@ class SparseMatrix(Observed):
         for other in others:
             total += other
         return image[:, :wanted], total[:, :wanted]
-
-    def sample(self, left: Array, right: Array) -> Self:
-        zeros = self._like(np.zeros_like(self.values))
-        return zeros.residual(left, -right, out=zeros)
 
     def residual(self, left: Array, right: Array, out: Self | None = None) -> Self:
         values, width = self._space(out), left.shape[1]
@@ -128,7 +124,7 @@ class SparseMatrix(Observed):
                 product_kernels.subtract_panel(*self._csr, top, bottom, panel, values)
 
         self.layout.over_rows(task, width + _ENTRY_COST)
-        return self._like(values)
+        return self.with_values(values)
 
     def add(self, other: Self, factor: float, out: Self | None = None) -> Self:
         values, factor = self._space(out), self.dtype.type(factor)
@@ -139,11 +135,7 @@ class SparseMatrix(Observed):
             self.count,
             2 * self.count,
         )
-        return self._like(values)
-
-    def times(self, other: Self | float) -> Self:
-        factor = other.values if isinstance(other, SparseMatrix) else self.dtype.type(other)
-        return self._like(self.values * factor)
+        return self.with_values(values)
 
     def dot(self, other: Self) -> float:
         parts = threads.over_range(
@@ -153,39 +145,32 @@ class SparseMatrix(Observed):
         )
         return sum(parts)
 
-    def pattern(self) -> Self:
-        return self._like(np.ones_like(self.values))
-
-    def transpose(self) -> Self:
-        return type(self)(*self.layout.transpose(self.values))
-
-    def select(self, chosen: Array) -> Self:
-        """The entries at which the mask `chosen` is true."""
-        positions = np.flatnonzero(chosen)
-        return type(self)(self.layout.select(positions), self.values[positions])
-
-    def split(self, share: float, seed: int) -> tuple[Self, Self]:
-        draws = np.empty(self.count, np.float32)
-        key = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
-        pattern_kernels.draw_uniform(self.layout.starts, self.layout.columns, key, draws)
-        # However few the entries, one is held out and one is kept.
-        held = (draws <= max(share, draws.min())) & (draws < draws.max())
-        return self.select(~held), self.select(held)
-
     def extremes(self) -> tuple[Array, Array]:
         least, greatest = np.full((2, self.shape[1]), [[np.inf], [-np.inf]], self.dtype)
         pattern_kernels.column_extremes(self.layout.columns, self.values, least, greatest)
         return least, greatest
 
-    def levels(self, most: int) -> Array | None:
-        found = self.values[:0]
-        for first in range(0, self.count, 2**16):
-            found = np.union1d(found, self.values[first : first + 2**16])
-            if len(found) > most:
-                return None
-        return found
+    def _blank_design(self, width: int) -> Array:
+        lanes = LINE_BYTES // self.dtype.itemsize
+        return aligned_full(self.shape[1], -(-width // lanes) * lanes, self.dtype, 0)
 
-    def solve_rows(
+    def _solve_systems(self, systems: RowSystems) -> None:
+        rank, width, dtype = len(systems.prior), systems.design.shape[1], self.dtype
+        # An odd stride keeps the lines of one column from competing for a place in the cache.
+        stride, rounding = (rank + 1) | 1, float(np.finfo(dtype).eps)
+
+        def task(first: int, last: int) -> None:
+            scratch = (
+                aligned_empty(_STAGED_ENTRIES, width, dtype),
+                np.empty(_STAGED_ENTRIES, dtype),
+                aligned_empty(width, width, dtype),
+                aligned_full((rank + 3) * stride + 2, LINE_BYTES // dtype.itemsize, dtype, 1),
+            )
+            cholesky_kernels.solve_systems(*self._csr, first, last, *systems, rounding, *scratch)
+
+        self.layout.over_rows(task, width * width / 8 + _ENTRY_COST, row_cost=width)
+
+    def improve_rows(
         self,
         right: Array,
         prior: Array,

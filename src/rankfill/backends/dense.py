@@ -7,18 +7,24 @@ import numpy as np
 
 from rankfill.backends.cpu.dense_kernels import TILE, multiply_tiles
 from rankfill.core import threads
-from rankfill.core.dense import BLAS_COST
+from rankfill.core.arrays import is_on_device, namespace
+from rankfill.core.dense import BLAS_COST, column_sums
 from rankfill.core.protocols import Array, Operator
 
 T = TypeVar("T")
 Panels = Iterator[tuple[slice, Array]]
 
 _PANEL_CELLS = 2**16
+_DEVICE_PANEL_CELLS = 2**25
 _THIN = 8
 
 
 def _whole_tiles(count: int) -> int:
     return -(-count // TILE) * TILE
+
+
+def _total(parts: list[Any]) -> Array:
+    return sum(parts[1:], parts[0])
 
 
 class DenseMatrix(Operator):
@@ -35,6 +41,7 @@ class DenseMatrix(Operator):
         self.shift, self.scale = (
             None if part is None else np.broadcast_to(part, array.shape) for part in (shift, scale)
         )
+        self.xp, self.on_device = namespace(array), is_on_device(array)
         self.cost, self.widest_block = array.size // 2, _THIN
         contiguous = array.flags.c_contiguous or array.flags.f_contiguous
         self.as_stored = contiguous and array.dtype == dtype and shift is None and scale is None
@@ -58,7 +65,9 @@ class DenseMatrix(Operator):
     def _over_panels(self, task: Callable[[Panels], T], width: int) -> list[T]:
         """Each thread's task gets its own run of panels."""
         # A converted panel should stay in the cache, yet be high enough to repay a wide product.
-        cells = _PANEL_CELLS * (256 if self.as_stored else 1)
+        cells = (_DEVICE_PANEL_CELLS if self.on_device else _PANEL_CELLS) * (
+            256 if self.as_stored else 1
+        )
         height = _whole_tiles(max(cells // self.shape[1], 2 * width))
 
         def panels(part: slice) -> Panels:
@@ -66,7 +75,7 @@ class DenseMatrix(Operator):
                 rows = slice(top, min(top + height, part.stop))
                 yield rows, self._panel(rows)
 
-        work = self.array.size * max(width, 16) * BLAS_COST
+        work = 0 if self.on_device else self.array.size * max(width, 16) * BLAS_COST
         return threads.over_range(lambda part: task(panels(part)), self.shape[0], work)
 
     def to_dense(self) -> Array:
@@ -80,14 +89,16 @@ class DenseMatrix(Operator):
 
     def _multiply(self, block: Array, backward: bool) -> tuple[Array, Array]:
         (height, length), width = self.shape, block.shape[1]
-        block, image = block.astype(self.dtype, copy=False), np.empty((height, width), self.dtype)
-        by_tiles = width <= _THIN and self.dtype.kind == "f" and self.array.size >= _PANEL_CELLS
+        block = block.astype(self.dtype, copy=False)
+        image = self.xp.empty((height, width), self.dtype)
+        thin = width <= _THIN and self.dtype.kind == "f" and not self.on_device
+        by_tiles = thin and self.array.size >= _PANEL_CELLS
         if by_tiles:
             vectors = np.zeros((_whole_tiles(width), length), self.dtype)
             vectors[:width] = block.T
 
         def task(panels: Panels) -> Array:
-            back = np.zeros((width * backward, length), self.dtype)
+            back = self.xp.zeros((width * backward, length), self.dtype)
             for rows, panel in panels:
                 if by_tiles and panel.flags.c_contiguous:
                     part = np.empty((_whole_tiles(len(panel)), len(vectors)), self.dtype)
@@ -100,14 +111,14 @@ class DenseMatrix(Operator):
                     back += image[rows].conj().T @ panel
             return back
 
-        return image, np.add.reduce(self._over_panels(task, width)).conj().T
+        return image, _total(self._over_panels(task, width)).conj().T
 
     def rmatmul(self, block: Array) -> Array:
         block = block.astype(self.dtype, copy=False).conj()
         parts: list[Any] = self._over_panels(
             lambda panels: sum(block[rows].T @ panel for rows, panel in panels), block.shape[1]
         )
-        return np.add.reduce(parts).conj().T
+        return _total(parts).conj().T
 
     def gram_operator(self, formed: bool = False) -> Operator:
         if not formed:
@@ -115,12 +126,11 @@ class DenseMatrix(Operator):
         parts = self._over_panels(
             lambda panels: sum(panel.conj().T @ panel for _, panel in panels), self.shape[1]
         )
-        return DenseMatrix(np.ascontiguousarray(sum(parts[1:], parts[0])), self.dtype)
+        return DenseMatrix(self.xp.ascontiguousarray(_total(parts)), self.dtype)
 
     def column_sums(self, of: Callable[[Array], Array]) -> Array:
         """The sum of `of(cell)` down each column, in double precision."""
-        double = np.result_type(self.dtype, np.float64)
         parts = self._over_panels(
-            lambda panels: sum(of(panel).sum(axis=0, dtype=double) for _, panel in panels), 1
+            lambda panels: sum(column_sums(of(panel)) for _, panel in panels), 1
         )
-        return np.add.reduce(parts)
+        return _total(parts)

@@ -1,0 +1,1 @@
+"""The GPU back end: CuPy arrays, and kernels compiled by numba-cuda."""

@@ -1,0 +1,155 @@
+"""One ridge regression a row, solved exactly in shared memory. A block of threads takes a piece.
+
+Each thread sums one square tile of the Gram matrix's lower triangle. The targets are the design's
+last column, so the Cholesky factor has L⁻¹b as its last row, and the least loss as its last pivot.
+"""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+from rankfill.backends.cuda.compiler import PACK_BYTES, WARP, Kernel, move
+from rankfill.core.protocols import Array
+
+TILE = 4
+TILE_CELLS = TILE * TILE
+_STAGED_ENTRIES = 32
+_SHARED_BYTES = 48 * 1024
+
+
+def tile_count(side: int) -> int:
+    return side // TILE * (side // TILE + 1) // 2
+
+
+def _shared_cells(side: int) -> int:
+    return max((side + 3) * (side + 1), _STAGED_ENTRIES * side)
+
+
+def widest_side(itemsize: int) -> int:
+    return max(s for s in range(TILE, 256, TILE) if _shared_cells(s) * itemsize <= _SHARED_BYTES)
+
+
+@cache
+def row_solver(dtype: np.dtype[Any], side: int) -> Kernel:
+    """A piece with a spare slot leaves its sums in `spare_sums`. A row's own piece solves it."""
+    tiles, pack, cells = tile_count(side), PACK_BYTES // dtype.itemsize, _shared_cells(side)
+    threads, stride, packs = -(-tiles // WARP) * WARP, side + 1, side // pack
+    real, rounding = dtype.type, float(np.finfo(dtype).eps)
+    mean, draw, inverses = side * stride, (side + 1) * stride, (side + 2) * stride
+
+    def solve_pieces(
+        pieces: Array,
+        spares: Array,
+        spare_sums: Array,
+        columns: Array,
+        values: Array,
+        weights: Array,
+        design: Array,
+        roots: Array,
+        row_weights: Array,
+        prior: Array,
+        means: Array,
+        draws: Array,
+        misfits: Array,
+    ) -> None:
+        piece, thread, rank, rows = 4 * cuda.blockIdx.x, cuda.threadIdx.x, len(prior), len(misfits)
+        if piece >= len(pieces):
+            return
+        first, last = pieces[piece], pieces[piece + 1]
+        row, slot = pieces[piece + 2], pieces[piece + 3]
+        shared = cuda.shared.array(cells, real, alignment=16)
+        sums = cuda.local.array(TILE_CELLS, real, alignment=16)
+        down = cuda.local.array(TILE, real, alignment=16)
+        across = cuda.local.array(TILE, real, alignment=16)
+        top, left = 0, min(thread, tiles - 1) * TILE
+        while left > top:
+            top, left = top + TILE, left - top - TILE
+        for k in range(TILE_CELLS):
+            sums[k] = 0
+
+        for base in range(first, last, _STAGED_ENTRIES):
+            count = min(_STAGED_ENTRIES, last - base)
+            for item in range(thread, count * packs, threads):
+                entry = np.uint32(item) // np.uint32(packs)
+                position, own = (
+                    np.uint64(base + np.int64(entry)),
+                    (item - np.int64(entry) * packs) * pack,
+                )
+                column = columns[position]
+                factor, value = roots[column], values[position]
+                if len(weights):
+                    factor *= math.sqrt(weights[position])
+                move(design, np.int64(column) * side + own, across, 0, pack)
+                for k in range(pack):
+                    across[k] = factor * (across[k] + value if own + k == rank else across[k])
+                move(across, 0, shared, item * pack, pack)
+            cuda.syncthreads()
+            for staged in range(count):
+                for k in range(TILE // pack):
+                    move(shared, staged * side + top + k * pack, down, k * pack, pack)
+                    move(shared, staged * side + left + k * pack, across, k * pack, pack)
+                for k in range(TILE_CELLS):
+                    sums[k] += down[k // TILE] * across[k % TILE]
+            cuda.syncthreads()
+
+        if slot >= rows:
+            if thread < tiles:
+                for k in range(TILE_CELLS):
+                    spare_sums[((slot - rows) * TILE_CELLS + k) * tiles + thread] = sums[k]
+            return
+        if thread < tiles:
+            for spare in range(spares[row] - rows, spares[row + 1] - rows):
+                for k in range(TILE_CELLS):
+                    sums[k] += spare_sums[(spare * TILE_CELLS + k) * tiles + thread]
+            for k in range(TILE_CELLS):
+                shared[(top + k // TILE) * stride + left + k % TILE] = row_weights[row] * sums[k]
+        cuda.syncthreads()
+
+        # From here on, thread i takes row i of the system.
+        mine, place, target = thread * stride, row * rank + thread, rank * stride
+        centre = noise = floor = real(0)
+        if thread < rank:
+            centre, noise = means[place], draws[place]
+            shared[mine + thread] += prior[thread]
+            shared[target + thread] += prior[thread] * centre
+            floor = real(rounding) * shared[mine + thread] + real(1e-30)
+        cuda.syncthreads()
+        for j in range(rank):
+            value = real(0)
+            if j <= thread <= rank:
+                value = shared[np.uint32(mine + j)]
+                for k in range(j):
+                    value -= shared[np.uint32(mine + k)] * shared[np.uint32(j * stride + k)]
+                if thread == j:
+                    shared[inverses + j] = real(1) / math.sqrt(max(value, floor))
+            cuda.syncthreads()
+            if j < thread <= rank:
+                shared[np.uint32(mine + j)] = value * shared[inverses + j]
+            cuda.syncthreads()
+
+        solved = shared[target + thread] if thread < rank else real(0)
+        best, offset = solved, noise
+        for j in range(rank - 1, -1, -1):
+            if thread == j:
+                best, offset = best * shared[inverses + j], offset * shared[inverses + j]
+                shared[mean + j], shared[draw + j] = best, offset
+            cuda.syncthreads()
+            if thread < j:
+                factor = shared[np.uint32(j * stride + thread)]
+                best, offset = best - factor * shared[mean + j], offset - factor * shared[draw + j]
+        if thread < rank:
+            means[place], draws[place] = best, best + offset
+            moved = best + offset - centre
+            pull = prior[thread] * (centre * centre - moved * moved)
+            shared[inverses + thread] = pull + noise * noise - solved * solved
+        cuda.syncthreads()
+        if thread == 0:
+            loss = shared[target + rank]
+            for k in range(rank):
+                loss += shared[inverses + k]
+            misfits[row] = max(loss, real(0)) / row_weights[row]
+
+    return Kernel(solve_pieces, threads, real.__name__, side)

@@ -1,0 +1,88 @@
+"""The GPU's kernels under Numba's simulator, which runs a Python thread for each of theirs."""
+
+import os
+import sys
+import threading
+
+import numpy as np
+import pytest
+from contract import check_improve_rows, check_products, check_solve_rows, check_surveys
+
+from rankfill import InputError
+from rankfill.api.devices import Device
+
+pytest.importorskip("numba_cuda")
+pytestmark = pytest.mark.skipif("NUMBA_ENABLE_CUDASIM" not in os.environ, reason="a GPU runs them")
+
+
+class Simulated(Device):
+    is_gpu = True
+
+
+def shuffle(self, mask, value, distance):
+    """The simulator has no warp shuffle. Each lane posts its value, and waits for its partner's."""
+    thread = threading.current_thread()
+    boxes, lane = vars(thread._manager).setdefault("boxes", {}), thread.thread_id
+    thread.turn = getattr(thread, "turn", 0) + 1
+    mine, theirs = (
+        boxes.setdefault((thread.turn, each), [threading.Event(), None])
+        for each in (lane, lane ^ distance)
+    )
+    mine[1] = value
+    mine[0].set()
+    assert theirs[0].wait(60), "a lane did not take part in a shuffle"
+    return theirs[1]
+
+
+def poisoned(allocate):
+    """Without the alignment, which the simulator refuses, and with NaN for what is not written."""
+
+    def array(self, shape, dtype, alignment=None):
+        fresh = np.full(shape, np.nan, dtype)
+        return allocate(fresh)
+
+    return array
+
+
+@pytest.fixture
+def device(monkeypatch):
+    from numba.cuda.simulator import kernelapi
+
+    from rankfill.backends.cuda import layout, sparse
+
+    def shared(fresh):
+        return vars(threading.current_thread()._manager).setdefault("shared", fresh)
+
+    monkeypatch.setattr(kernelapi.FakeCUDAModule, "shfl_xor_sync", shuffle, raising=False)
+    monkeypatch.setattr(kernelapi.FakeCUDALocal, "array", poisoned(lambda fresh: fresh))
+    monkeypatch.setattr(kernelapi.FakeCUDAShared, "array", poisoned(shared))
+    # So that these short rows are cut into pieces too.
+    monkeypatch.setattr(sparse, "_PASS_PIECE", 6)
+    monkeypatch.setattr(sparse, "_SOLVE_PIECE", 34)
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield Simulated(np, layout.Layout, sparse.SparseMatrix)
+    sys.setswitchinterval(interval)
+
+
+@pytest.mark.parametrize(("width", "dtype"), [(0, np.float64), (1, np.float32), (9, np.float64)])
+def test_products(device, width, dtype):
+    check_products(device, (3, 9), 0.7, width, dtype, seed=1)
+
+
+def test_improve_rows(device):
+    check_improve_rows(device, (2, 24), 2, 0.6, steps=2)
+
+
+@pytest.mark.parametrize(("rank", "dtype"), [(2, np.float64), (5, np.float32)])
+def test_solve_rows(device, rank, dtype):
+    check_solve_rows(device, (2, 150), rank, dtype)
+
+
+def test_surveys(device):
+    check_surveys(device, (20, 15))
+
+
+def test_a_system_too_large_for_shared_memory_is_refused(device):
+    with pytest.raises(InputError, match=r"75 unknowns.*Lower the rank"):
+        check_solve_rows(device, (2, 5), 76, np.float64)
