@@ -4,10 +4,15 @@ import warnings
 import numpy as np
 
 import rankfill as rf
-from benchmarks import decompositions, factored, gpu, papers, start_up
+from benchmarks import decompositions, defaults, factored, gpu, papers, start_up
 
 SUITES = {
     "start-up": start_up.start_up,
+    "ratings": defaults.ratings,
+    "tables": defaults.tables,
+    "few-entries": defaults.few_entries,
+    "easy-exact": defaults.easy_exact,
+    "memory": defaults.memory,
     "soft-impute": factored.soft_impute,
     "als": factored.als,
     "svd-sparse": decompositions.svd_sparse,

@@ -44,6 +44,25 @@ def gaussian_low_rank(size, rank, count, seed):
     return sp.csr_array((values, (rows, cols)), (size, size)), left, right
 
 
+def few_entries(oversampling, condition, seed, size=1000, rank=5):
+    """The protocol of Kümmerle and Mayrink Verdun (2021): at least `rank` entries in every line."""
+    rng, count = np.random.default_rng(seed), round(oversampling * rank * (2 * size - rank))
+    left, right = (np.linalg.qr(rng.standard_normal((size, rank)))[0] for _ in range(2))
+    left = left * np.geomspace(condition, 1, rank)
+    # They redraw the whole pattern until it qualifies, which would take hours below 1.4.
+    cells = rng.choice(size * size, count, replace=False)
+    while True:
+        sides = np.divmod(cells, size)
+        counts = np.array([np.bincount(side, minlength=size) for side in sides])
+        if counts.min() >= rank:
+            values = pair_products(left, right, *sides)
+            return sp.csr_array((values, sides), (size, size)), left, right
+        side, line = np.unravel_index(counts.argmin(), counts.shape)
+        other = rng.integers(size)
+        if (cell := (line * size + other, other * size + line)[side]) not in cells:
+            cells[rng.integers(count)] = cell
+
+
 def relative_error(u, s, vt, left, right):
     """‖u s vt − left rightᵀ‖ / ‖left rightᵀ‖, from the factors."""
     first, second = np.hstack([u * s, -left]), np.hstack([vt.T, right])

@@ -113,7 +113,7 @@ def sweeps(methods=None):
         *("method", "final rank", "CPU (ms)", "GPU (ms)", "ratio", "largest difference"),
     )
     pairs = cells.row[::1000], cells.col[::1000][::-1]
-    for method, count in methods or ((rf.ALS(10), 24),):
+    for method, count in methods or ((rf.ALS(10), 24), (rf.Bayes(), 16)):
         _sweeps(entries, method, "cuda", count)
         (fit, ours), (on_cpu, theirs) = (
             _sweeps(entries, method, device, count) for device in ("cuda", "cpu")

@@ -1,17 +1,13 @@
 """SVT and NIHT beside their papers' tables and their plain forms."""
 
-import re
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
-from pathlib import Path
 
 import numpy as np
 
 import rankfill as rf
 from benchmarks import plain
 from benchmarks.datasets import gaussian_low_rank, relative_error, thesis_matrix
-from benchmarks.timing import Table, timed
+from benchmarks.timing import Table, peak_megabytes, timed
 
 # Size, rank, oversampling, iterations and error (Cai, Candès and Shen, 2008 preprint).
 SVT_TABLE = (
@@ -38,15 +34,8 @@ def _svt_run(size, rank, oversampling, seed):
     return fit.n_iter, relative_error(fit.u, fit.s, fit.vt, left, right), fit.seconds, fit.rank
 
 
-def _svt_peak_memory(*problem):
-    _svt_run(*problem, seed=0)
-    # Not getrusage, whose peak is inherited from the parent process.
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
-
-
 def svt_table():
-    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-        peak = fresh.submit(_svt_peak_memory, *SVT_TABLE[-1][:3]).result()
+    peak = peak_megabytes(_svt_run, *SVT_TABLE[-1][:3], 0)
     table = Table(
         "SVT: the paper's table, means over those of five runs that end at the true rank",
         *("n", "rank", "its iterations", "ours", "its error", "ours", "seconds", "runs left out"),

@@ -1,6 +1,10 @@
 """Time calls, and print Markdown tables."""
 
+import re
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
 from statistics import geometric_mean
 
 
@@ -13,6 +17,18 @@ def timed(call, budget=3.0, most=5):
         result = call()
         times.append(time.perf_counter() - started)
     return result, min(times)
+
+
+def peak_megabytes(call, *arguments):
+    """The peak memory of a fresh process that makes the call."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        return fresh.submit(_peak_after, call, *arguments).result()
+
+
+def _peak_after(call, *arguments):
+    call(*arguments)
+    # Not getrusage, whose peak is inherited from the parent process.
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
 class Table:

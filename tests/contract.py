@@ -66,12 +66,14 @@ def check_solve_rows(device, shape, rank, dtype):
     given = {
         "centre": rng.normal(size=(shape[0], rank)),
         "noise": rng.normal(size=(shape[0], rank)),
+        "start": rng.normal(size=(shape[0], rank)),
         "shift": rng.normal(size=shape[1]),
         "row_weights": rng.uniform(0.5, 2, shape[0]),
         "col_weights": rng.uniform(0.5, 2, shape[1]),
     }
     moved = {name: device.put(value) for name, value in given.items()}
-    found = matrix.solve_rows(device.put(right), prior, weights=matrix.times(matrix), **moved)
+    squares = matrix.times(matrix)
+    found = matrix.solve_rows(device.put(right), prior, excess=0.6, weights=squares, **moved)
     plain = on_host(matrix.solve_rows(device.put(right), prior).means)
     means, draws, misfits = map(on_host, found)
     for row in range(shape[0]):
@@ -80,6 +82,7 @@ def check_solve_rows(device, shape, rank, dtype):
         system = weighted @ right + np.diag(prior)
         best = np.linalg.solve(system, weighted @ target + prior * given["centre"][row])
         draw = best + np.linalg.solve(np.linalg.cholesky(system).T, given["noise"][row])
+        draw += 0.6 * (best - given["start"][row])
         close(means[row], best, dtype)
         close(draws[row], draw, dtype)
         size = weights @ target**2 + rank  # which the misfit is found by subtracting from

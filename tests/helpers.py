@@ -1,6 +1,6 @@
 import numpy as np
 
-METHODS = ("auto", "svt", "niht", "soft-impute", "als")
+METHODS = ("auto", "svt", "niht", "soft-impute", "als", "gauss-newton", "bayes")
 
 
 def low_rank(shape=(60, 50), rank=3, share=0.6, noise=0.0, seed=0):

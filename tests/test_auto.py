@@ -31,7 +31,7 @@ def test_recovers_exact_low_rank(shape, rank):
     truth, data = low_rank(shape, rank, share=0.7)
     fit = rf.complete(data)
     assert error(fit.fill(), truth) < 1e-5
-    assert fit.rank <= rank + 1  # centring may take one
+    assert (fit.method, fit.rank) == ("gauss-newton", rank)
 
 
 def test_nears_the_error_of_knowing_the_rank():
@@ -48,7 +48,8 @@ def test_ratings_stay_on_their_scale():
 
 def test_pure_noise_gets_about_the_mean():
     data = hide(np.random.default_rng(1).normal(size=(200, 30)))
-    assert rf.complete(data).fill()[np.isnan(data)].std() < 0.25
+    with pytest.warns(rf.DataWarning, match="does not beat the baseline"):
+        assert rf.complete(data).fill()[np.isnan(data)].std() < 0.25
 
 
 @pytest.mark.filterwarnings("ignore::rankfill.DataWarning")
@@ -67,7 +68,39 @@ def test_a_column_with_one_entry_does_not_upset_the_search(seed):
     assert fit.heldout_rmse < 0.5 * fit.baseline_rmse
 
 
+@pytest.mark.filterwarnings("ignore:Low rank does not beat")
 def test_a_flag_beside_scores_is_no_rating_scale():
     rng = np.random.default_rng(0)
     table = np.column_stack([rng.integers(1, 11, (200, 6)), rng.integers(0, 2, 200)])
     assert rf.complete(hide(table)).fill()[:, -1].max() < 1.1
+
+
+def test_a_sliders_ratings_are_a_scale_too():
+    data = hide(np.tanh(low_rank((400, 20), 2, 1.0, noise=1.0)[1]) * 10)
+    assert rf.complete(data).bounds == (np.nanmin(data), np.nanmax(data))
+
+
+def test_an_exact_table_in_mixed_units_with_large_means():
+    truth = (low_rank((300, 25), 3)[0] + 100) * np.geomspace(1e-3, 1e4, 25)
+    fit = rf.complete(hide(truth))
+    assert np.abs((fit.fill() - truth) / truth.std(axis=0)).max() < 1e-5
+
+
+def test_an_exact_matrix_of_few_levels():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(1, 6, (3, 40))[rng.integers(0, 3, 90)].astype(float)
+    assert_allclose(rf.complete(hide(truth)).fill(), truth, atol=1e-6)
+
+
+def test_warns_of_too_few_entries():
+    data = np.full((30, 30), np.nan)
+    lines = np.arange(30)
+    data[lines, lines], data[lines, lines - 1] = np.random.default_rng(0).normal(size=(2, 30))
+    with pytest.warns(rf.DataWarning, match="60 entries are too few"):
+        rf.complete(data)
+
+
+def test_says_what_it_chose_and_why():
+    text = repr(rf.complete(hide(datasets.load_wine(as_frame=True).data)))
+    for part in ("bayes", "different units", "against", "column means alone"):
+        assert part in text

@@ -1,6 +1,7 @@
 """The names that `rankfill` exports."""
 
 from rankfill.api.complete import complete
+from rankfill.api.cross_validation import CrossValidation, cross_validate
 from rankfill.api.eigs import EigenResult, eigs, eigsh
 from rankfill.api.entries import Entries
 from rankfill.api.fit import Fit
@@ -8,7 +9,9 @@ from rankfill.api.matrix_inputs import SparsePlusLowRank
 from rankfill.api.nuclear import lambda_max, soft_impute_path, soft_svd
 from rankfill.api.svds import SVDResult, svds
 from rankfill.completion.als import ALS
+from rankfill.completion.bayes import Bayes
 from rankfill.completion.driver import Status, Step
+from rankfill.completion.gauss_newton import GaussNewton
 from rankfill.completion.niht import NIHT, Damping
 from rankfill.completion.soft_impute import SoftImpute
 from rankfill.completion.svt import SVT
@@ -26,13 +29,16 @@ __all__ = [
     "ALS",
     "NIHT",
     "SVT",
+    "Bayes",
     "ConvergenceWarning",
+    "CrossValidation",
     "Damping",
     "DataWarning",
     "DeviceError",
     "EigenResult",
     "Entries",
     "Fit",
+    "GaussNewton",
     "InputError",
     "Randomized",
     "RankfillWarning",
@@ -42,6 +48,7 @@ __all__ = [
     "Status",
     "Step",
     "complete",
+    "cross_validate",
     "eigs",
     "eigsh",
     "lambda_max",

@@ -5,22 +5,28 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from rankfill.api import options
-from rankfill.api.devices import Device, pick_device
-from rankfill.api.diagnosis import pattern_warnings
+from rankfill.api.devices import Device, pick_device, to_host
+from rankfill.api.diagnosis import fit_warnings, pattern_warnings
 from rankfill.api.entries import Entries
 from rankfill.api.fit import Fit
 from rankfill.api.inputs import read_source
+from rankfill.api.new_rows import RowRule
+from rankfill.api.predictor import Predictor
 from rankfill.api.progress import progress_line
+from rankfill.api.side_features import SideFeatures
 from rankfill.completion import auto, driver
 from rankfill.completion.driver import Status, Step
-from rankfill.completion.method import Method
+from rankfill.completion.method import Method, Settings
+from rankfill.completion.posterior import Posterior
 from rankfill.completion.problem import Problem
+from rankfill.completion.scaling import SIDES, Sides, resolve_sides
 from rankfill.core import threads as pool
 from rankfill.core.arrays import on_host
 from rankfill.core.errors import (
@@ -41,7 +47,7 @@ _ADVICE = {
 
 def complete(
     data: Any,
-    method: str | Method = "auto",
+    method: str | Settings = "auto",
     *,
     rank: int | None = None,
     tol: float | None = None,
@@ -52,6 +58,8 @@ def complete(
     bounds: tuple[float | None, float | None] | None = None,
     validation: Any = None,
     weights: Any = None,
+    row_features: Any = None,
+    col_features: Any = None,
     duplicates: str | None = None,
     init: Fit | None = None,
     seed: int = 0,
@@ -65,12 +73,13 @@ def complete(
 
     data: an array with NaN, a masked array, a SciPy sparse matrix (its stored entries are the
         observed ones), a wide pandas or Polars frame, or `Entries`.
-    method: "auto", "svt", "niht", "soft-impute" or "als", or a settings object such as `SVT()`.
-        A method's own settings may also be given here, as in `complete(data, "als", lam=10)`.
+    method: "auto", "bayes", "gauss-newton", "als", "soft-impute", "niht" or "svt", or a settings
+        object such as `SVT()`. Its settings may also be given here: `complete(data, "als", lam=9)`.
     center, scale: False, True, "rows", "columns" or "both"; `center` may also be "mean".
     bounds: (lowest, highest) for predictions.
     validation: a share of the entries to hold out, or held-out data like `data`.
-    weights: a matrix like `data`, for "als" and "auto".
+    weights: a matrix like `data`, for "als", "bayes" and "auto".
+    row_features, col_features: numbers with one row for each, for "bayes" and "auto".
     duplicates: "mean" or "last", for a sparse matrix that gives a cell twice.
     init: an earlier fit to start from.
     device: "cpu" or "cuda"; by default, where `data` is.
@@ -88,54 +97,52 @@ def complete(
     check_count("seed", seed, least=0)
     check_count("threads", threads)
 
+    informed = Sides(row_features is not None, col_features is not None)
+    if any(informed) and not chosen.takes_features:
+        raise InputError(f"The method {chosen.name!r} takes no features. Use 'bayes'.")
+
     with pool.using(threads), place.running(), progress_line(progress) as show:
         source = read_source(data, duplicates)
-        problem = _problem(source.entries, chosen, validation, weights, init, seed, place)
-        reason = None
-        if method == "auto":
-            plan = auto.plan(problem.data, chosen)
-            chosen, reason = plan.method, plan.reason
-            scale = plan.scale if scale is None else scale
-            if limits is None and plan.bounds:
-                limits = plan.bounds[0] * problem.unit, plan.bounds[1] * problem.unit
-        center, scale = options.resolve_sides(
-            chosen.fits_offsets if center is None else center, scale
-        )
-        problem = replace(
-            problem,
-            center=center,
-            scale=scale,
-            joint_offsets=chosen.fits_offsets,
-            time_limit=time_limit or math.inf,
-            started=started,
-        )
+        entries, row_encoding = source.entries, None
+        problem = _problem(entries, chosen, validation, weights, init, seed, place)
+        problem = replace(problem, time_limit=time_limit or math.inf, started=started)
+        if informed.rows:
+            row_encoding, values = SideFeatures.fit(row_features, entries.row_labels)
+            problem = replace(problem, row_features=place.put(values))
+        if informed.cols:
+            values = SideFeatures.fit(col_features, entries.col_labels)[1]
+            problem = replace(problem, col_features=place.put(values))
 
         def observe(step: Step) -> bool:
             show(step)
             return callback is not None and bool(callback(step))
 
-        notes = [DataWarning(text) for text in pattern_warnings(source.entries)]
         # A diverging run may overflow before the driver sees it.
         with np.errstate(over="ignore", invalid="ignore"):
-            outcome = driver.run(chosen, problem, observe)
-        model = outcome.iterate.model.moved(on_host)
+            choice = _run(chosen, problem, center, scale, observe)
+        problem, outcome, last = choice.problem, choice.outcome, choice.outcome.iterate
+        model = last.model.moved(on_host)
+        posterior = last.state.moved(on_host) if isinstance(last.state, Posterior) else None
+        notes = pattern_warnings(entries, informed) + fit_warnings(entries, choice)
 
-    found: list[Warning] = [*notes]
+    found: list[Warning] = [DataWarning(text) for text in notes]
     if advice := _ADVICE.get(outcome.status):
         found.append(ConvergenceWarning(f"The fit did not converge: {outcome.status}. {advice}"))
     for warning in found:
         warnings.warn(warning, stacklevel=2)
-    last = outcome.iterate
+    if limits is None and choice.bounds:
+        limits = choice.bounds[0] * problem.unit, choice.bounds[1] * problem.unit
+    by_column = SIDES[problem.scale].cols
+    again: dict[str, Any] = {"center": problem.center, "scale": problem.scale, "seed": seed}
+    again |= {"weights": to_host(weights), "device": "cuda" if place.is_gpu else None}
     return Fit(
         source=source,
-        model=model,
-        unit=problem.unit,
-        method=chosen.name,
+        predictor=Predictor(model, entries.matrix, problem.unit, limits, by_column, informed),
+        method=choice.method.name,
         settings=last.settings,
-        reason=reason,
-        center=center,
-        scale=scale,
-        bounds=limits,
+        reason=choice.reason,
+        center=problem.center,
+        scale=problem.scale,
         status=outcome.status,
         history=outcome.history,
         residual=last.residual,
@@ -145,12 +152,30 @@ def complete(
         baseline_rmse=outcome.baseline_rmse,
         seconds=time.perf_counter() - started,
         warnings=[str(warning) for warning in found],
+        posterior=posterior,
+        errors=outcome.errors,
+        rule=RowRule.of(problem, last, row_encoding),
+        score_again=partial(complete, entries, choice.method, validation=0.1, **again),
     )
+
+
+def _run(
+    settings: Settings,
+    problem: Problem,
+    center: str | bool | None,
+    scale: str | bool | None,
+    observe: Callable[[Step], bool],
+) -> auto.Choice:
+    if not isinstance(settings, Method):
+        return auto.run(settings, problem, center, scale, observe)
+    center, scale = resolve_sides(settings.fits_offsets if center is None else center, scale)
+    problem = replace(problem, center=center, scale=scale, joint_offsets=settings.fits_offsets)
+    return auto.Choice(settings, problem, driver.run(settings, problem, observe))
 
 
 def _problem(
     entries: Entries,
-    method: Method,
+    method: Settings,
     validation: Any,
     weights: Any,
     init: Fit | None,

@@ -1,17 +1,28 @@
-"""What the pattern of observations leaves undetermined."""
+"""What the data leaves undetermined."""
 
 import numpy as np
 
 from rankfill.api.entries import Entries
+from rankfill.api.labels import Labels
+from rankfill.completion.auto import Choice
+from rankfill.completion.gauss_newton import GaussNewton
+from rankfill.completion.newton_step import freedom
+from rankfill.completion.scaling import Sides
+from rankfill.core.protocols import Array
+
+_LEAST_OVERSAMPLING = 1.5
+_LEAST_GAIN = 0.995
 
 
-def pattern_warnings(entries: Entries) -> list[str]:
+def _sides(entries: Entries) -> list[tuple[Labels, Array]]:
+    layout = entries.matrix.layout
+    return [(entries.row_labels, layout.row_counts), (entries.col_labels, layout.col_counts)]
+
+
+def pattern_warnings(entries: Entries, informed: Sides) -> list[str]:
     layout, found = entries.matrix.layout, []
-    for labels, counts in (
-        (entries.row_labels, layout.row_counts),
-        (entries.col_labels, layout.col_counts),
-    ):
-        if len(empty := np.flatnonzero(counts == 0)):
+    for (labels, counts), has_features in zip(_sides(entries), informed, strict=True):
+        if not has_features and len(empty := np.flatnonzero(counts == 0)):
             found.append(f"Nothing is observed in {labels.describe(empty)}: the baseline is used.")
 
     blocks = np.unique(layout.block_of_columns()[layout.col_counts > 0])
@@ -22,4 +33,31 @@ def pattern_warnings(entries: Entries) -> list[str]:
             f"(columns {first} and {second} lie in different ones), so the cells between them are "
             "not determined."
         )
+    return found
+
+
+def fit_warnings(entries: Entries, choice: Choice) -> list[str]:
+    found, outcome = [], choice.outcome
+    rank, error = outcome.iterate.model.rank, outcome.iterate.heldout_rmse
+    rows, cols = (int((counts > 0).sum()) for _, counts in _sides(entries))
+    if len(entries) == rows * cols:
+        return []
+    if isinstance(choice.method, GaussNewton):
+        for labels, counts in _sides(entries):
+            if len(short := np.flatnonzero((counts > 0) & (counts < rank))):
+                found.append(
+                    f"The few entries of {labels.describe(short)} do not determine rank {rank}: "
+                    "their filled values are guesses."
+                )
+    elif choice.reason and outcome.iterate.residual:
+        if len(entries) < _LEAST_OVERSAMPLING * freedom((rows, cols), 1):
+            found.append(
+                f"{len(entries):,} entries are too few to determine even rank 1 for {rows:,} rows "
+                f"and {cols:,} columns. The filled values are little more than averages."
+            )
+        elif error and outcome.baseline_rmse and error >= _LEAST_GAIN * outcome.baseline_rmse:
+            found.append(
+                f"Low rank does not beat the baseline on held-out entries (RMSE {error:.4g} "
+                f"against {outcome.baseline_rmse:.4g}). Expect no more than of averages."
+            )
     return found

@@ -1,24 +1,28 @@
 """The result of `complete`."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rankfill.api import uncertainty
 from rankfill.api.devices import to_host
 from rankfill.api.inputs import Source
 from rankfill.api.labels import UNSEEN
-from rankfill.backends.cpu.pairs import predict_pairs
-from rankfill.completion.driver import Status, Step
-from rankfill.completion.scaling import SIDES, fit_baseline
+from rankfill.api.new_rows import RowRule, read_new_rows
+from rankfill.api.predictor import Predictor
+from rankfill.api.recommend import best_columns
+from rankfill.completion.driver import Errors, Status, Step
+from rankfill.completion.posterior import Posterior
+from rankfill.completion.scaling import SIDES
 from rankfill.core import threads
-from rankfill.core.dense import product
-from rankfill.core.errors import DataWarning, InputError
-from rankfill.core.factors import Model, Scaling, Triplets
+from rankfill.core.errors import DataWarning, InputError, RankfillWarning, check_count
+from rankfill.core.factors import Model, Triplets
 from rankfill.core.limits import check_fits
 from rankfill.core.protocols import Array
 
@@ -32,16 +36,13 @@ class Fit:
     """
 
     source: Source
-    # In units of `unit`, a power of two.
-    model: Model
-    unit: float
+    predictor: Predictor
     method: str
     # The values that the run used for lam, tau or delta, and why `auto` chose as it did.
     settings: Mapping[str, float]
     reason: str | None
     center: str | bool
     scale: str | bool
-    bounds: tuple[float, float] | None
     status: Status
     history: Sequence[Step]
     residual: float
@@ -52,6 +53,25 @@ class Fit:
     baseline_rmse: float | None
     seconds: float
     warnings: Sequence[str]
+    posterior: Posterior | None
+    errors: Errors | None
+    rule: RowRule
+    # Repeats the run with entries held out.
+    score_again: Callable[[], "Fit"]
+
+    @property
+    def model(self) -> Model:
+        """In units of `unit`."""
+        return self.predictor.model
+
+    @property
+    def unit(self) -> float:
+        """A power of two."""
+        return self.predictor.unit
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        return self.predictor.bounds
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -115,39 +135,7 @@ class Fit:
             self.model.scaling.col_scale * (self.unit if SIDES[self.scale].cols else 1)
         )
 
-    @cached_property
-    def _folded(self) -> tuple[Array, Array]:
-        return self.model.folded()
-
-    @cached_property
-    def _baseline(self) -> Scaling:
-        """With one more row and column, last, which stand for any unseen id."""
-        data = self.source.entries.matrix
-        scaling = fit_baseline(data.times(1 / self.unit), by_column=SIDES[self.scale].cols)
-        typical = np.average(scaling.col_offset, weights=data.layout.col_counts)
-        offsets = np.append(scaling.row_offset, 0.0), np.append(scaling.col_offset, typical)
-        return Scaling(*offsets, *(np.ones_like(offset) for offset in offsets))
-
-    @cached_property
-    def _empty(self) -> tuple[Array, Array]:
-        """Which rows and columns have no entries; UNSEEN indexes the extra last one."""
-        layout = self.source.entries.matrix.layout
-        return np.append(layout.row_counts == 0, True), np.append(layout.col_counts == 0, True)
-
-    def _from_baseline(self, rows: Array, cols: Array) -> Array:
-        return self._baseline.row_offset[rows] + self._baseline.col_offset[cols]
-
-    def _in_user_units(self, values: Array) -> Array:
-        values *= self.unit
-        if self.bounds is not None:
-            np.clip(values, *self.bounds, out=values)
-        return values.astype(self.source.entries.matrix.dtype, copy=False)
-
-    def predict(self, rows: ArrayLike, cols: ArrayLike) -> Array:
-        """The model's value for each pair, observed or not: ids if the data had them, or positions.
-
-        `rows` and `cols` broadcast. An unseen id gets the baseline, and a warning gives the count.
-        """
+    def _pairs(self, rows: ArrayLike, cols: ArrayLike) -> tuple[Array, Array, tuple[int, ...]]:
         entries = self.source.entries
         i, j = entries.row_labels.find(to_host(rows)), entries.col_labels.find(to_host(cols))
         try:
@@ -159,35 +147,113 @@ class Fit:
         i, j = (np.broadcast_to(side, shape).astype(np.int64).ravel() for side in (i, j))
         if unseen := int(((i == UNSEEN) | (j == UNSEEN)).sum()):
             message = f"{unseen:,} of {len(i):,} pairs have an unseen id, and get the baseline."
+            warnings.warn(message, DataWarning, stacklevel=3)
+        return i, j, shape
+
+    def _shaped(self, values: Array, shape: tuple[int, ...]) -> Array:
+        return self.source.outlet(self.predictor.in_user_units(values).reshape(shape)[()])
+
+    def predict(self, rows: ArrayLike, cols: ArrayLike) -> Array:
+        """The model's value for each pair, observed or not: ids if the data had them, or positions.
+
+        `rows` and `cols` broadcast. An unseen id gets the baseline, and a warning gives the count.
+        """
+        i, j, shape = self._pairs(rows, cols)
+        with threads.using():
+            return self._shaped(self.predictor.at(i, j), shape)
+
+    def interval(self, rows: ArrayLike, cols: ArrayLike, level: float = 0.9) -> tuple[Array, Array]:
+        """(low, high) for each pair, to hold a new observation with the probability `level`.
+
+        A fit that held out no entries is run once more, on the first call, to learn its errors.
+        """
+        if not (isinstance(level, Real) and 0 < level < 1):
+            raise InputError(f"level must be a share between 0 and 1, not {level!r}.")
+        (i, j, shape), predictor = self._pairs(rows, cols), self.predictor
+        known = predictor, np.maximum(i, 0), np.maximum(j, 0), level
+        with threads.using():
+            if self.posterior is not None:
+                reach = uncertainty.reach_of_posterior(self.posterior, *known)
+            else:
+                reach = uncertainty.reach_of_errors(self._errors, *known)
+            if (cold := predictor.empty[0][i] | predictor.empty[1][j]).any():
+                reach[cold] = uncertainty.reach_of_baseline(predictor, j[cold], level)
+            values = predictor.at(i, j)
+        return self._shaped(values - reach, shape), self._shaped(values + reach, shape)
+
+    @cached_property
+    def _errors(self) -> Errors:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RankfillWarning)
+            # Data that its offsets alone meet has no errors.
+            return self.errors or self.score_again().errors or Errors(1, np.zeros(1))
+
+    def recommend(self, rows: ArrayLike, n: int = 10) -> Any:
+        """A row's n best unobserved columns, best first. Several rows give a list of arrays."""
+        check_count("n", n)
+        places = self.source.entries.row_labels.find(to_host(rows)).astype(np.int64)
+        if unseen := int((places == UNSEEN).sum()):
+            message = f"{unseen:,} of {places.size:,} rows are unseen, and get the baseline's best."
             warnings.warn(message, DataWarning, stacklevel=2)
         with threads.using():
-            values = predict_pairs(np.maximum(i, 0), np.maximum(j, 0), *self._folded)
-            if (cold := self._empty[0][i] | self._empty[1][j]).any():
-                values[cold] = self._from_baseline(i[cold], j[cold])
-        return self.source.outlet(self._in_user_units(values).reshape(shape)[()])
+            found, ids = best_columns(self.predictor, places.ravel(), n), self.col_ids
+        found = [self.source.outlet(best) if ids is None else ids[best] for best in found]
+        return found if places.ndim else found[0]
+
+    def fold_in(self, new_rows: Any, row_features: Any = None) -> "Fit":
+        """The fit of rows that this one has not seen, with the columns held as they are.
+
+        new_rows: data as for `complete`, or one row: flat, or a mapping from column to value.
+        """
+        source = read_new_rows(new_rows, self.source.entries.col_labels)
+        fitted = self.predictor.parent or self.predictor
+        with threads.using():
+            found = self.rule.apply(fitted, self.posterior, source.entries, row_features)
+        return replace(self, source=source, predictor=found[0], posterior=found[1], warnings=())
+
+    def transform(self, new_rows: Any, row_features: Any = None) -> Any:
+        """New rows with their holes filled, in their own type, without refitting."""
+        return self.fold_in(new_rows, row_features).fill()
 
     def fill(self) -> Any:
-        """The data with its holes filled, in its own type. Sparse input gives a NumPy array."""
-        layout = self.source.entries.matrix.layout
-        return self.source.restore(
-            self.fill_rows(0, self.shape[0]), layout.col_counts < self.shape[0]
-        )
+        """The data with its holes filled, in its own type. Sparse input gives an array."""
+        return self._restored(self.fill_rows(0, self.shape[0]))
+
+    def _restored(self, filled: Array) -> Any:
+        return self.source.restore(filled, self.predictor.data.layout.col_counts < self.shape[0])
+
+    def _with_entries(self, values: Array, first: int) -> Array:
+        values = self.predictor.in_user_units(values)
+        self.predictor.data.write_into(values, first)
+        return self.source.outlet(values)
 
     def fill_rows(self, first: int, last: int) -> Array:
         """Rows first to last − 1 of the filled matrix, as an array."""
-        matrix, (left, right) = self.source.entries.matrix, self._folded
-        rows, cols = np.arange(self.shape[0])[first:last], np.arange(self.shape[1])
-        check_fits((len(rows), len(cols)), 12, "Use predict() for the cells that you need.")
+        rows = range(self.shape[0])[first:last]
+        check_fits((len(rows), self.shape[1]), 12, "Use predict() for the cells that you need.")
         with threads.using():
-            values = product(left[rows], right.T)
-            if (cold := self._empty[0][rows]).any():
-                values[cold] = self._from_baseline(rows[cold, None], cols)
-            if (cold := self._empty[1][cols]).any():
-                values[:, cold] = self._from_baseline(rows[:, None], cols[cold])
-        values = self._in_user_units(values)
-        if len(rows):
-            matrix.write_into(values, int(rows[0]))
-        return self.source.outlet(values)
+            return self._with_entries(
+                self.predictor.across(np.arange(rows.start, rows.stop)), rows.start
+            )
+
+    def imputations(self, n: int = 5, seed: int = 0) -> list[Any]:
+        """n tables like `fill()`, each from its own noisy draw, for multiple imputation."""
+        check_count("n", n)
+        check_count("seed", seed, least=0)
+        if self.posterior is None or n > len(self.posterior.draws):
+            raise InputError(
+                f"{n} imputations need as many draws: use rf.Bayes(keep={max(n, 16)})."
+            )
+        check_fits(self.shape, 8 * (n + 3), "Ask for fewer imputations.")
+        draws, rng = self.posterior.draws, np.random.default_rng(seed)
+        with threads.using():
+            tables = (
+                uncertainty.drawn_table(
+                    self.posterior, self.predictor, draws[len(draws) * k // n], rng
+                )
+                for k in range(n)
+            )
+            return [self._restored(self._with_entries(table, 0)) for table in tables]
 
     def filled_mask(self, first: int = 0, last: int | None = None) -> Array:
         """True for the cells that `fill` supplies, and False for the observed ones."""

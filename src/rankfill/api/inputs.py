@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from rankfill.api.labels import Labels
 from rankfill.backends.cpu.sparse import SparseMatrix
 from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array
+
+# Takes the filled matrix and which of its columns had holes; returns the input's own type.
+Restore: TypeAlias = Callable[[Array, Array], Any]
 
 
 def _as_array(matrix: Array, has_holes: Array) -> Array:
@@ -27,9 +30,9 @@ def _as_masked(matrix: Array, has_holes: Array) -> Array:
 @dataclass(frozen=True)
 class Source:
     entries: Entries
-    # Takes the filled matrix and which of its columns had holes; returns the input's own type.
-    restore: Callable[[Array, Array], Any] = _as_array
+    restore: Restore = _as_array
     other_columns: Sequence[Any] = ()
+    is_sparse: bool = False
     outlet: Outlet = field(default_factory=Outlet)
 
 
@@ -51,7 +54,7 @@ def read_source(data: Any, duplicates: str | None = None) -> Source:
     if is_on_gpu(data):
         return replace(read_source(to_host(data), duplicates), outlet=Outlet(to_gpu=True))
     if is_sparse(data):
-        return Source(_sparse_entries(data, duplicates))
+        return Source(_sparse_entries(data, duplicates), is_sparse=True)
     if hasattr(data, "columns"):
         return _frame_source(data)
     masked = isinstance(data, np.ma.MaskedArray)

@@ -12,6 +12,7 @@ from rankfill.api.fit import Fit
 from rankfill.api.inputs import read_source
 from rankfill.api.svds import svds
 from rankfill.completion.problem import Problem
+from rankfill.completion.scaling import resolve_sides
 from rankfill.core import threads
 from rankfill.core.errors import check_count, check_positive
 from rankfill.core.protocols import Array
@@ -26,7 +27,7 @@ def lambda_max(
     with threads.using(), place.running():
         matrix = place.hold(read_source(data).entries.matrix)
         unit = options.unit_of(matrix.values) if matrix.count else 1.0
-        center, scale = options.resolve_sides(center, scale)
+        center, scale = resolve_sides(center, scale)
         problem = Problem(matrix.times(1 / unit), unit, 0, center, scale)
         top = spectral_norm(problem.observed, problem.rng, problem.rounding**0.5)
         return top * problem.setting_unit

@@ -13,7 +13,10 @@ from rankfill.api.inputs import is_sparse, read_source
 from rankfill.backends.cpu.layout import Layout
 from rankfill.backends.cpu.sparse import SparseMatrix
 from rankfill.completion.als import ALS
-from rankfill.completion.method import Method
+from rankfill.completion.auto import Auto
+from rankfill.completion.bayes import Bayes
+from rankfill.completion.gauss_newton import GaussNewton
+from rankfill.completion.method import Settings
 from rankfill.completion.niht import NIHT
 from rankfill.completion.soft_impute import SoftImpute
 from rankfill.completion.svt import SVT
@@ -21,14 +24,13 @@ from rankfill.core.errors import InputError, check_choice
 from rankfill.core.factors import Model, Scaling
 from rankfill.core.protocols import Array
 
-METHODS: dict[str, type[Method]] = {
-    "auto": ALS,
-    **{method.name: method for method in (SVT, NIHT, SoftImpute, ALS)},
+METHODS: dict[str, type[Settings]] = {
+    method.name: method for method in (Auto, SVT, NIHT, SoftImpute, ALS, GaussNewton, Bayes)
 }
 
 
-def resolve_method(method: str | Method, settings: dict[str, Any]) -> Method:
-    if not isinstance(method, Method):
+def resolve_method(method: str | Settings, settings: dict[str, Any]) -> Settings:
+    if not isinstance(method, Settings):
         check_choice("method", method, METHODS)
         method = METHODS[method]()
     given = {name: value for name, value in settings.items() if value is not None}
@@ -38,14 +40,6 @@ def resolve_method(method: str | Method, settings: dict[str, Any]) -> Method:
             f"The method {method.name!r} has no setting {unknown[0]!r}. It has {', '.join(known)}."
         )
     return replace(method, **given)
-
-
-def resolve_sides(center: str | bool | None, scale: str | bool | None) -> tuple[str | bool, ...]:
-    """True scales the columns, and centres every side that has one unit."""
-    check_choice("center", center, (None, False, True, "mean", "rows", "columns", "both"))
-    check_choice("scale", scale, (None, False, True, "rows", "columns", "both"))
-    scale = scale if isinstance(scale, str) else "columns" if scale else False
-    return center if isinstance(center, str) else (scale or "both") if center else False, scale
 
 
 def check_bounds(bounds: Any) -> tuple[float, float] | None:

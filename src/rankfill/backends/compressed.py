@@ -5,23 +5,25 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from rankfill.core.arrays import is_on_device, namespace, on_host
+from rankfill.core.arrays import as_kernels_need, is_on_device, namespace, on_host
 from rankfill.core.protocols import Array, Observed, RowSolutions
 
 L = TypeVar("L", bound=Any)
 
 
 class RowSystems(NamedTuple):
-    """The arguments of `solve_rows` as kernels take them. The last three are overwritten."""
+    """The arguments of `solve_rows` as kernels take them."""
 
     weights: Array  # one an entry, or empty
     design: Array  # right, then −shift, then zeros
     roots: Array  # of the columns' weights
     row_weights: Array
     prior: Array
-    means: Array  # the prior's centre on the way in
-    draws: Array  # the noise on the way in
-    misfits: Array
+    means: Array  # written; the prior's centre on the way in
+    draws: Array  # written; the noise on the way in
+    misfits: Array  # written
+    previous: Array
+    excess: float
 
 
 class CompressedRows(Observed, Generic[L]):
@@ -80,6 +82,10 @@ class CompressedRows(Observed, Generic[L]):
                 return None
         return on_host(found)
 
+    def magnitudes(self, count: int) -> Array:
+        places = np.linspace(0, self.count - 1, min(count, self.count)).round().astype(np.int64)
+        return on_host(self.xp.sort(self.xp.abs(self.values))[places])
+
     def solve_rows(
         self,
         right: Array,
@@ -87,6 +93,8 @@ class CompressedRows(Observed, Generic[L]):
         *,
         centre: Array | None = None,
         noise: Array | None = None,
+        start: Array | None = None,
+        excess: float = 0.0,
         shift: Array | None = None,
         weights: Self | None = None,
         row_weights: Array | None = None,
@@ -112,6 +120,8 @@ class CompressedRows(Observed, Generic[L]):
             own(centre, (rows, rank), 0),
             own(noise, (rows, rank), 0),
             xp.empty(rows, self.dtype),
+            design if start is None else as_kernels_need(start, self.dtype),
+            0.0 if start is None else float(excess),
         )
         self._solve_systems(systems)
         return RowSolutions(systems.means, systems.draws, systems.misfits)

@@ -28,7 +28,9 @@ def complete(
     mask: Annotated[
         Path | None, Option(help="With -o: a grid of 1 for filled, 0 for observed.")
     ] = None,
-    method: Annotated[str, Option(help="auto, als, soft-impute, svt or niht.")] = "auto",
+    method: Annotated[
+        str, Option(help="auto, bayes, gauss-newton, als, soft-impute, niht or svt.")
+    ] = "auto",
     rank: Annotated[int | None, Option(help="The rank, or a cap on it.")] = None,
     lam: Annotated[float | None, Option(help="The penalty of als and soft-impute.")] = None,
     svd: Annotated[str | None, Option(help="The SVD engine of svt, niht and soft-impute.")] = None,

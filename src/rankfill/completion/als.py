@@ -50,4 +50,6 @@ class ALS(Method):
             solver.resume(start, rank)
         way_in = () if start else approach(solver, lam, rank, certified=False)
         for iterate in chain(way_in, descend(solver, lam, rank, self.tolerance(1e-5), rank)):
-            yield replace(iterate, heldout_rmse=heldout_rmse)
+            yield replace(
+                iterate, heldout_rmse=heldout_rmse, trial=start if self.searches() else None
+            )

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from rankfill.completion.problem import Problem
-from rankfill.completion.scaling import SIDES, Sides, mean_of, shrunk_offsets
+from rankfill.completion.scaling import mean_of, shrunk_offsets
 from rankfill.core.arrays import beside, on_host, times_columns
 from rankfill.core.dense import column_dots, column_sums, inner, product
 from rankfill.core.factors import Model, Triplets
@@ -105,12 +105,7 @@ class Alternating:
 
     def __init__(self, problem: Problem, start: Triplets) -> None:
         self.problem, observed, weights = problem, problem.observed, problem.weights
-        centers, scales = SIDES[problem.center], SIDES[problem.scale]
-        # Under scaled columns a row's offset would no longer add to the values, and vice versa.
-        joint = Sides(
-            problem.joint_offsets and centers.rows and not scales.cols,
-            problem.joint_offsets and centers.cols and not scales.rows,
-        )
+        joint = problem.joint_sides
         offsets, weight = shrunk_offsets(observed, joint), mean_of(weights) if weights else 1.0
         self.rows = _Side(
             observed, weights, offsets.rows, weight * offsets.row_penalty if joint.rows else None
@@ -176,10 +171,17 @@ class Alternating:
     def _weighted(self, values: Observed) -> Observed:
         return values if self.rows.weights is None else values.times(self.rows.weights)
 
+    def _most_penalty(self, lam: float) -> float:
+        """The offsets' penalty has no units, and must vanish with lam for exact data to be met."""
+        return lam * self.problem.data.count**0.5 / self.problem.norm
+
+    def row_offset_penalty(self, lam: float) -> float | None:
+        penalty = self.rows.offset_penalty
+        return None if penalty is None else min(penalty, self._most_penalty(lam))
+
     def sweep(self, lam: float) -> None:
         rows, cols, excess = self.rows, self.cols, self.relaxation.excess
-        # The offsets' penalty has no units, and must vanish with lam for exact data to be met.
-        most_penalty = lam * self.problem.data.count**0.5 / self.problem.norm
+        most_penalty = self._most_penalty(lam)
         if self.unbalanced_sweeps >= _BALANCE_EVERY:
             for side, other in ((rows, cols), (cols, rows)):
                 if lam and other.offset_penalty is not None:

@@ -1,56 +1,110 @@
-"""The default: look at the data, and decide how to standardise it and what to run."""
+"""The default: tell exact low rank from noisy ratings and tables, and run the method that suits."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
+from rankfill.completion import driver
+from rankfill.completion.bayes import Bayes
+from rankfill.completion.driver import Outcome, Status, Step
+from rankfill.completion.gauss_newton import GaussNewton
+from rankfill.completion.method import Iterate, Method, Settings
+from rankfill.completion.newton_step import freedom
+from rankfill.completion.problem import Problem
+from rankfill.completion.scaling import resolve_sides
+from rankfill.completion.survey import Survey
 
-from rankfill.completion.method import Method
-from rankfill.core.arrays import on_host
-from rankfill.core.protocols import Observed
-
-# Half stars from 0 to 10 are 21 levels.
-_MOST_LEVELS = 25
-# A column's spread can be estimated from this many entries.
-_ENOUGH_FOR_A_SPREAD = 10
-
-
-class Plan(NamedTuple):
-    method: Method
-    scale: str | bool
-    bounds: tuple[float, float] | None
-    reason: str
+# Shares of the baseline's held-out error. Under the first, the data counts as nearly exact. Under
+# the second, it may be exact in a way that draws are slow to reach.
+_NEARLY_EXACT, _SUSPICIOUS = 0.03, 0.15
+# Bayes spans any rank that this few columns can show, and does so quickly.
+_NARROW = 64
+# Rivals differ by tens of percent on tables, and by tenths on ratings.
+_TABLE_TOL = 0.02
+_STOPPED = (Status.INTERRUPTED, Status.CALLBACK)
 
 
 @dataclass(frozen=True)
-class Survey:
-    """What kind of data this is. No test here depends on the units of a table's columns."""
+class Auto(Settings):
+    """`rank` is a cap, and `tol` and `max_iter` go to the method that is chosen."""
 
-    rating_scale: tuple[float, float] | None
-    is_table: bool
-
-    @classmethod
-    def of(cls, data: Observed) -> "Survey":
-        levels, (least, greatest) = data.levels(_MOST_LEVELS), map(on_host, data.extremes())
-        counts = on_host(data.pattern().col_sums())
-        seen, varied = counts > 0, greatest > least
-        if levels is not None and data.count >= 4 * len(levels):
-            # Columns of flags beside a column of counts also have few levels, but share no scale.
-            spans = (greatest - least)[varied & (counts >= np.median(counts[seen]))]
-            scale = levels[-1] - levels[0]
-            flags = varied & (counts >= 30) & (greatest - least < scale / 4)
-            shared = not len(spans) or np.quantile(spans, 0.25) >= scale / 2
-            # Among thousands of films, a few are narrow by chance.
-            if shared and flags.mean() < 0.005:
-                return cls((float(levels[0]), float(levels[-1])), is_table=False)
-        enough = min(_ENOUGH_FOR_A_SPREAD, 0.2 * data.shape[0])
-        return cls(None, is_table=bool(np.quantile(counts[seen], 0.1) >= enough))
+    name: ClassVar[str] = "auto"
+    takes_weights: ClassVar[bool] = True
+    takes_features: ClassVar[bool] = True
 
 
-def plan(data: Observed, method: Method) -> Plan:
-    survey = Survey.of(data)
-    if survey.rating_scale:
-        return Plan(method, False, survey.rating_scale, "the values lie on one rating scale")
+class Choice(NamedTuple):
+    method: Method
+    problem: Problem
+    outcome: Outcome
+    reason: str | None = None
+    # In the problem's units.
+    bounds: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class _Trial(GaussNewton):
+    """Ends without a fit unless the data is exact, or its held-out error is under `hurdle`."""
+
+    hurdle: float = _NEARLY_EXACT
+    hasty: bool = False
+
+    def searches(self) -> bool:
+        return True
+
+    def _is_hopeless(self, training: Problem, before: float, after: float) -> bool:
+        return self.hasty and after > before / 3
+
+    def _is_promising(self, training: Problem, chosen: Iterate) -> bool:
+        baseline, data = training.score(training.baseline), training.data
+        misfit = chosen.residual * training.norm / data.count**0.5 * training.setting_unit
+        # Only a fit with fewer unknowns than entries proves anything by meeting them.
+        proven = freedom(data.shape, chosen.model.rank) < 0.95 * data.count and misfit <= (
+            training.rounding**0.6
+            * min(baseline, training.norm / data.count**0.5 * training.setting_unit)
+        )
+        return proven or (chosen.heldout_rmse or 0) < self.hurdle * baseline
+
+
+def run(
+    settings: Settings,
+    problem: Problem,
+    center: str | bool | None,
+    scale: str | bool | None,
+    observe: Callable[[Step], bool | None],
+) -> Choice:
+    survey, data = Survey.of(problem.data), problem.data
+    shared: dict[str, Any] = vars(settings)
+    sides = resolve_sides(
+        True if center is None else center, survey.scale if scale is None else scale
+    )
+    noisy = replace(problem, center=sides[0], scale=sides[1], joint_offsets=True, init=None)
+    sides = resolve_sides(center, noisy.scale)
+    exact = replace(problem, center=sides[0], scale=sides[1])
+    if exact.scale:
+        exact = replace(exact, yardstick=noisy.scaling)
+
+    def try_exact(hurdle: float, hasty: bool) -> Choice:
+        outcome = driver.run(_Trial(hurdle=hurdle, hasty=hasty, **shared), exact, observe)
+        reason = "the entries fit a low rank exactly, or nearly so"
+        method = GaussNewton(**{**shared, "rank": max(outcome.iterate.model.rank, 1)})
+        return Choice(method, exact, outcome, reason, survey.rating_scale)
+
+    plain = problem.weights is None and problem.row_features is problem.col_features is None
+    hasty = min(data.shape) <= _NARROW
+    if plain and not survey.rating_scale:
+        first = try_exact(_NEARLY_EXACT, hasty)
+        if first.outcome.history or first.outcome.status in _STOPPED:
+            return first
+
+    bayes = Bayes(**shared)
     if survey.is_table:
-        return Plan(method, "columns", None, "the columns may be in different units")
-    return Plan(method, False, None, "many columns have too few entries to be scaled")
+        bayes = replace(bayes, pattern=0, tol=bayes.tolerance(_TABLE_TOL))
+    outcome = driver.run(bayes, noisy, observe)
+    share = (outcome.iterate.heldout_rmse or 0) / (outcome.baseline_rmse or 1.0)
+    untried = plain and (hasty or survey.rating_scale) and outcome.status == Status.CONVERGED
+    if untried and 0 < share < _SUSPICIOUS:
+        second = try_exact(share / 2, False)
+        if second.outcome.status == Status.CONVERGED:
+            return second
+    return Choice(bayes, noisy, outcome, survey.reason, survey.rating_scale)

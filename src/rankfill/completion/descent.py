@@ -32,6 +32,7 @@ def snapshot(
         objective=objective * unit * unit,
         settings={"lam": lam * unit},
         gap=gap,
+        offset_penalty=solver.row_offset_penalty(lam) if isinstance(solver, Alternating) else None,
     )
 
 

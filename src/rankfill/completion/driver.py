@@ -8,10 +8,13 @@ from typing import NamedTuple
 
 from rankfill.completion.method import Iterate, Method
 from rankfill.completion.problem import Problem
+from rankfill.completion.scaling import unscaled
 from rankfill.core.factors import Triplets
+from rankfill.core.protocols import Array
 
 # A fit this much worse than predicting zero will not come back.
 _DIVERGED_RESIDUAL = 1e4
+_QUANTILES = 1001
 
 
 class Status(StrEnum):
@@ -21,6 +24,7 @@ class Status(StrEnum):
     TIME_LIMIT = "reached time_limit"
     DIVERGED = "diverged"
     INTERRUPTED = "interrupted"
+    GAVE_UP = "gave up"
     CALLBACK = "stopped by the callback"
 
 
@@ -36,12 +40,20 @@ class Step(NamedTuple):
     heldout_rmse: float | None
 
 
+class Errors(NamedTuple):
+    """The sizes of `count` held-out errors, in the model's standardised units."""
+
+    count: int  # type: ignore[assignment]
+    quantiles: Array
+
+
 @dataclass(frozen=True)
 class Outcome:
     iterate: Iterate
     status: Status
     history: list[Step]
-    baseline_rmse: float | None
+    baseline_rmse: float | None = None
+    errors: Errors | None = None
 
 
 def _merit(iterate: Iterate) -> tuple[bool, float]:
@@ -54,10 +66,12 @@ def run(method: Method, problem: Problem, observe: Callable[[Step], bool | None]
     """`observe` sees every step, and ends the run by returning True."""
     if method.watches_heldout() or (problem.held_out_share and not method.searches()):
         problem = problem.training
+    elif not problem.held_out_share and (share := method.held_out_share(problem.data.count)):
+        problem = replace(problem, held_out_share=share)
     zero = Iterate(problem.model(*Triplets.none(problem.data).factors()), 1.0, searching=True)
     best: Iterate | None = None
     history: list[Step] = []
-    hurried = False
+    hurried, status = False, Status.GAVE_UP
     try:
         # With nothing left to fit, every relative measure would divide by zero.
         flat = problem.norm <= problem.rounding * problem.data.norm() * (not problem.scale)
@@ -97,9 +111,13 @@ def run(method: Method, problem: Problem, observe: Callable[[Step], bool | None]
     best = method.finish(problem, best or zero)
     if problem.held_out is not None:
         best = replace(best, heldout_rmse=problem.score(best.model))
-    scored = best.heldout_rmse is not None
-    baseline = problem.training.score(problem.training.baseline) if scored else None
-    return Outcome(best, status, history, baseline)
+    if best.heldout_rmse is None or status == Status.GAVE_UP:
+        return Outcome(best, status, history)
+    training = problem.training
+    model = best.model if problem.held_out is not None else best.trial or best.model
+    errors = unscaled(training.errors(model), problem.scaling)
+    sizes = Errors(errors.count, errors.magnitudes(_QUANTILES)) if errors.count else None
+    return Outcome(best, status, history, training.score(training.baseline), sizes)
 
 
 def _reason_to_stop(

@@ -23,34 +23,52 @@ class Iterate:
     heldout_rmse: float | None = None
     # True while the method is still choosing its settings on held-out entries.
     searching: bool = False
+    # The model that earned `heldout_rmse`, where that is another than `model`.
+    trial: Model | None = None
+    # The ridge on a row's offset, if that is fitted along with the factors.
+    offset_penalty: float | None = None
+    # Anything that the method's `finish` needs, or leaves for the fit.
+    state: object = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Method(ABC):
+class Settings:
     rank: int | None = None
     tol: float | None = None
     max_iter: int | None = None
 
     name: ClassVar[str]
-    default_max_iter: ClassVar[int]
-    fits_offsets: ClassVar[bool] = False
     takes_weights: ClassVar[bool] = False
+    takes_features: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         check_count("rank", self.rank)
         check_positive("tol", self.tol, or_zero=True)
         check_count("max_iter", self.max_iter)
 
+
+@dataclass(frozen=True, kw_only=True)
+class Method(Settings, ABC):
+    default_max_iter: ClassVar[int]
+    fits_offsets: ClassVar[bool] = False
+
     def tolerance(self, default: float) -> float:
         return default if self.tol is None else self.tol
 
     @abstractmethod
     def iterate(self, problem: Problem) -> Iterator[Iterate]:
-        """Ever better models. The driver stops at the first converged one, or sooner."""
+        """Ever better models. The driver stops at the first converged one, or sooner.
+
+        Only a method that gives up may run out of them.
+        """
 
     def searches(self) -> bool:
         """Whether it chooses settings on `problem.training` before it fits all entries."""
         return False
+
+    def held_out_share(self, count: int) -> float | None:
+        """How much of `count` entries its search holds out, if not the usual share."""
+        return None
 
     def watches_heldout(self) -> bool:
         """Whether `has_peaked` needs held-out entries."""

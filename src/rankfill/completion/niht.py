@@ -83,10 +83,11 @@ class NIHT(Method):
 
     def iterate(self, problem: Problem) -> Iterator[Iterate]:
         tol, rank, start, heldout_rmse = self.tolerance(1e-5), self.rank, problem.start(), None
+        trial = None
         if rank is None:
             chosen = yield from search_rank(problem.training, self.svd, tol)
             rank, heldout_rmse = chosen.model.rank, chosen.heldout_rmse
-            start = problem.start(chosen.model)
+            start, trial = problem.start(chosen.model), chosen.model
 
         engine = make_engine(self.svd, problem.rng)
         solver = HardThreshold(problem, engine, self.step, self.safeguard, rank, start)
@@ -96,5 +97,9 @@ class NIHT(Method):
             # Exact problems at the limit of recovery still gain about 1e-3 an iteration.
             converged = solver.relative_residual <= tol or solver.pace() < 10 * tol
             yield Iterate(
-                solver.model(), solver.relative_residual, converged, heldout_rmse=heldout_rmse
+                solver.model(),
+                solver.relative_residual,
+                converged,
+                heldout_rmse=heldout_rmse,
+                trial=trial,
             )

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rankfill.completion.scaling import SIDES, centred, fit_baseline, fit_scaling, unscaled
+from rankfill.completion.scaling import SIDES, Sides, centred, fit_baseline, fit_scaling, unscaled
 from rankfill.core.factors import Model, Scaling, Triplets
 from rankfill.core.protocols import Array, Observed
 
@@ -28,6 +28,8 @@ class Problem:
     # Whether the method fits the offsets of `center` itself, jointly with the factors.
     joint_offsets: bool = False
     weights: Observed | None = None
+    row_features: Array | None = None
+    col_features: Array | None = None
     held_out: Observed | None = None
     held_out_share: float | None = None
     init: Model | None = None
@@ -58,6 +60,15 @@ class Problem:
     def baseline(self) -> Model:
         scaling = fit_baseline(self.data, by_column=SIDES[self.scale].cols)
         return Model(*Triplets.none(self.data).factors(), scaling)
+
+    @property
+    def joint_sides(self) -> Sides:
+        """Under scaled columns a row's offset would no longer add to the values, and vice versa."""
+        centers, scales = SIDES[self.center], SIDES[self.scale]
+        return Sides(
+            self.joint_offsets and centers.rows and not scales.cols,
+            self.joint_offsets and centers.cols and not scales.rows,
+        )
 
     @property
     def density(self) -> float:
@@ -103,9 +114,8 @@ class Problem:
         if self.scale:
             # A column with hardly an entry has no spread to measure errors by. It is not scored.
             known = (kept.pattern().col_sums() >= 3) | (count < 3 * kept.shape[1] / (1 - share))
-            yardstick = replace(
-                self.scaling, col_scale=np.where(known, self.scaling.col_scale, np.inf)
-            )
+            scaling = self.yardstick or self.scaling
+            yardstick = replace(scaling, col_scale=np.where(known, scaling.col_scale, np.inf))
         return replace(self, data=kept, held_out=held_out, weights=weights, yardstick=yardstick)
 
     def errors(self, model: Model) -> Observed:

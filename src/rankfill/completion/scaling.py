@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankfill.core.errors import check_choice
 from rankfill.core.factors import Scaling
 from rankfill.core.protocols import Array, Observed
 
-_MOST_ROUNDS = 200
+_MOST_ROUNDS = 150
 
 
 class Sides(NamedTuple):
@@ -23,6 +24,14 @@ SIDES = {
     "columns": Sides(False, True),
     "both": Sides(True, True),
 }
+
+
+def resolve_sides(center: str | bool | None, scale: str | bool | None) -> tuple[str | bool, ...]:
+    """True scales the columns, and centres every side that has one unit."""
+    check_choice("center", center, (None, False, True, "mean", "rows", "columns", "both"))
+    check_choice("scale", scale, (None, False, True, "rows", "columns", "both"))
+    scale = scale if isinstance(scale, str) else "columns" if scale else False
+    return center if isinstance(center, str) else (scale or "both") if center else False, scale
 
 
 def _ratio(numerator: Array, denominator: Array) -> Array:
@@ -57,10 +66,30 @@ def fit_scaling(data: Observed, center: str | bool, scale: str | bool) -> Scalin
     if not any(centers + scales):
         return scaling
 
-    pattern, rounding = data.pattern(), float(np.finfo(data.dtype).eps)
-    row_counts, col_counts = pattern.row_sums(), pattern.col_sums()
     for _ in range(_MOST_ROUNDS):
         old = scaling
+        scaling = _refit(data, scaling, centers, scales)
+        # The moments of a single side need no second round.
+        if not all(np.logical_or(centers, scales)):
+            break
+        if _change(old, scaling, centred(data, scaling)) < np.finfo(data.dtype).eps ** 0.5:
+            break
+    return scaling
+
+
+def fit_rows(data: Observed, fitted: Scaling, center: bool, scale: bool) -> Scaling:
+    """The scaling of new rows, under the columns of `fitted`."""
+    start = replace(
+        Scaling.identity(data), col_offset=fitted.col_offset, col_scale=fitted.col_scale
+    )
+    return _refit(data, start, Sides(center, False), Sides(scale, False))
+
+
+def _refit(data: Observed, scaling: Scaling, centers: Sides, scales: Sides) -> Scaling:
+    """One round of moments."""
+    pattern, rounding = data.pattern(), float(np.finfo(data.dtype).eps)
+    # A second pass removes the rounding error of the first, which a constant line would keep.
+    for _ in range(2):
         if centers.cols:
             by = 1 / scaling.row_scale
             step = _ratio(centred(data, scaling).col_sums(by), pattern.col_sums(by))
@@ -69,20 +98,18 @@ def fit_scaling(data: Observed, center: str | bool, scale: str | bool) -> Scalin
             by = 1 / scaling.col_scale
             step = _ratio(centred(data, scaling).row_sums(by), pattern.row_sums(by))
             scaling = replace(scaling, row_offset=scaling.row_offset + step)
-        rest = centred(data, scaling)
-        squares = rest.times(rest)
-        if scales.cols:
-            by = scaling.row_scale**-2
-            size = _ratio(data.times(data).col_sums(by), col_counts)
-            spread = _spread(_ratio(squares.col_sums(by), col_counts), size, rounding)
-            scaling = replace(scaling, col_scale=spread)
-        if scales.rows:
-            by = scaling.col_scale**-2
-            size = _ratio(data.times(data).row_sums(by), row_counts)
-            spread = _spread(_ratio(squares.row_sums(by), row_counts), size, rounding)
-            scaling = replace(scaling, row_scale=spread)
-        if _change(old, scaling, rest) < rounding**0.5:
-            break
+    if not any(scales):
+        return scaling
+    rest = centred(data, scaling)
+    squares, sizes = rest.times(rest), data.times(data)
+    if scales.cols:
+        by, counts = scaling.row_scale**-2, pattern.col_sums()
+        moments = _ratio(squares.col_sums(by), counts), _ratio(sizes.col_sums(by), counts)
+        scaling = replace(scaling, col_scale=_spread(*moments, rounding))
+    if scales.rows:
+        by, counts = scaling.col_scale**-2, pattern.row_sums()
+        moments = _ratio(squares.row_sums(by), counts), _ratio(sizes.row_sums(by), counts)
+        scaling = replace(scaling, row_scale=_spread(*moments, rounding))
     return scaling
 
 

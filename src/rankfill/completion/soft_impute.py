@@ -56,6 +56,7 @@ class SoftImpute(Method):
     def iterate(self, problem: Problem) -> Iterator[Iterate]:
         rank, unit = self.rank or min(problem.data.shape), problem.setting_unit
         lam, start, heldout_rmse = (self.lam or 0) / unit, problem.start().first(rank), None
+        found = None
         if self.searches():
             lam, _, found, heldout_rmse = yield from search_penalty(problem, rank)
             # A tiny penalty would be too weak to mend what the search left unfinished.
@@ -74,7 +75,7 @@ class SoftImpute(Method):
             if self.svd == "auto" and not len(start.s):
                 iterates = chain(approach(solver, lam, rank, certified=True), iterates)
         for iterate in iterates:
-            yield replace(iterate, heldout_rmse=heldout_rmse)
+            yield replace(iterate, heldout_rmse=heldout_rmse, trial=found)
 
     def finish(self, problem: Problem, iterate: Iterate) -> Iterate:
         if not (self.debias and iterate.model.rank):

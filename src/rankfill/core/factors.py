@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rankfill.core.arrays import on_host, times_columns
-from rankfill.core.dense import product
+from rankfill.core.dense import inner, product
 from rankfill.core.protocols import Array, Operator
 
 
@@ -35,6 +35,19 @@ class Triplets(NamedTuple):
         (left_basis, left_core), (right_basis, right_core) = map(np.linalg.qr, (left, right))
         u, s, vt = np.linalg.svd(on_host(left_core @ right_core.T), full_matrices=False)
         return cls(product(left_basis, u), s, product(right_basis, vt.T))
+
+    @classmethod
+    def of_product_quickly(cls, left: Array, right: Array) -> Self:
+        """By Gram matrices, which lose the values under about √rounding of the largest."""
+        squares, basis = np.linalg.eigh(inner(right, right))
+        kept = squares > np.finfo(right.dtype).eps * squares.max(initial=0)
+        lengths, basis = np.sqrt(squares[kept]), basis[:, kept]
+        core = basis * lengths
+        squares, rotation = np.linalg.eigh(core.T @ inner(left, left) @ core)
+        kept = np.flatnonzero(squares > np.finfo(left.dtype).eps * squares.max(initial=0))[::-1]
+        s, rotation = np.sqrt(squares[kept]), rotation[:, kept]
+        u, v = product(left, core @ rotation / s), product(right, basis / lengths @ rotation)
+        return cls(u, s.astype(left.dtype), v)
 
     def first(self, count: int) -> "Triplets":
         return Triplets(self.u[:, :count], self.s[:count], self.v[:, :count])
@@ -73,6 +86,9 @@ class Scaling:
         (rows, cols), xp = like.shape, like.xp
         return cls(xp.zeros(rows), xp.zeros(cols), xp.ones(rows), xp.ones(cols))
 
+    def moved(self, move: Callable[[Array], Array]) -> Self:
+        return type(self)(*map(move, vars(self).values()))
+
     def offset_factors(self) -> tuple[Array, Array]:
         """Two columns a side whose product is the offsets."""
         return (
@@ -105,8 +121,7 @@ class Model:
 
     def moved(self, move: Callable[[Array], Array]) -> "Model":
         """The model with `move` applied to each array, such as to another device."""
-        scaling = Scaling(*map(move, vars(self.scaling).values()))
-        return Model(move(self.left), move(self.right), scaling)
+        return Model(move(self.left), move(self.right), self.scaling.moved(move))
 
     def times(self, factor: float) -> "Model":
         """The model of factor · data."""

@@ -151,6 +151,10 @@ class Observed(Operator):
         """The distinct values, on the host, or None if there are more than `most`."""
 
     @abstractmethod
+    def magnitudes(self, count: int) -> Array:
+        """Up to `count` evenly spaced quantiles of the absolute values, on the host."""
+
+    @abstractmethod
     def solve_rows(
         self,
         right: Array,
@@ -158,6 +162,8 @@ class Observed(Operator):
         *,
         centre: Array | None = None,
         noise: Array | None = None,
+        start: Array | None = None,
+        excess: float = 0.0,
         shift: Array | None = None,
         weights: Self | None = None,
         row_weights: Array | None = None,
@@ -167,7 +173,8 @@ class Observed(Operator):
 
         Row i minimises Σⱼ wᵢⱼ (valueᵢⱼ − shiftⱼ − x·rightⱼ)² + Σₖ priorₖ (xₖ − centreᵢₖ)², where
         w is the product of the three weights. With L Lᵀ its normal equations, its draw is the
-        solution plus L⁻ᵀ noiseᵢ: for Gaussian noise, a draw from the row's posterior.
+        solution, plus L⁻ᵀ noiseᵢ, plus `excess` of the move from `start` to the solution. For
+        Gaussian noise of variance 1 − excess², that leaves the row's posterior invariant.
         """
 
     @abstractmethod

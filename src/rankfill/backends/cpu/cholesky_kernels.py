@@ -44,19 +44,37 @@ def _form_gram(
 
 @inlined
 def _factorise(lines: Array, rank: int, stride: int, rounding: float) -> None:
-    """In place, with the pivots' inverse roots on the diagonal. The last line holds ones."""
+    """In place, with the pivots' inverse roots on the diagonal. The last line holds ones.
+
+    An unknown whose pivot is mere rounding error is left at zero.
+    """
     real, ones, floors = lines.dtype.type, len(lines) - 1, lines[len(lines) - 2]
     for j in range(rank + 1):
         pivot = j * stride + j
         pivots = lines[pivot]
         for lane in range(len(pivots)):
-            floors[lane] = real(rounding) * pivots[lane] + real(1e-30)
+            floors[lane] = real(rounding * rank) * pivots[lane] + real(1e-30)
         eliminate(lines, pivot, j * stride, j * stride, 1, j, ones)
         if j < rank:
             for lane in range(len(pivots)):
-                pivots[lane] = real(1) / math.sqrt(max(pivots[lane], floors[lane]))
+                inverse = real(1) / math.sqrt(max(pivots[lane], floors[lane]))
+                pivots[lane] = inverse if pivots[lane] > floors[lane] else real(0)
         for i in range(j + 1, rank + 1):
             eliminate(lines, i * stride + j, i * stride, j * stride, 1, j, pivot)
+
+
+@inlined
+def _overshoot(lines: Array, rank: int, stride: int, excess: float) -> None:
+    """Add excess · Lᵀ(solution − previous) to the noise. `previous` is where the means will be."""
+    real, ones = lines.dtype.type, len(lines) - 1
+    for k in range(rank):
+        pivot, old = k * stride + k, (rank + 1) * stride + k
+        for lane in range(lines.shape[1]):
+            own = lines[old, lane] / lines[pivot, lane] if lines[pivot, lane] else real(0)
+            lines[old, lane] = lines[rank * stride + k, lane] - own
+        eliminate(lines, old, old + 1, pivot + stride, stride, rank - 1 - k, ones)
+        for lane in range(lines.shape[1]):
+            lines[old + stride, lane] += real(excess) * lines[old, lane]
 
 
 @kernel
@@ -74,6 +92,8 @@ def solve_systems(
     means: Array,
     draws: Array,
     misfits: Array,
+    previous: Array,
+    excess: float,
     rounding: float,
     stage: Array,
     factors: Array,
@@ -102,20 +122,25 @@ def solve_systems(
                 lines[k * stride + k, lane] += prior[k]
                 lines[target + k, lane] += prior[k] * centre[k]
                 lines[draw + k, lane] = draws[row, k]
+                lines[mean + k, lane] = previous[row, k] if excess else 0
                 pull += prior[k] * centre[k] * centre[k]
             lines[target + rank, lane] += pull
         _factorise(lines, rank, stride, rounding)
+        if excess:
+            _overshoot(lines, rank, stride, excess)
+        losses = lines[target + rank]
         for k in range(rank - 1, -1, -1):
             for lane in range(lanes):
                 lines[mean + k, lane] = lines[target + k, lane]
+                losses[lane] += lines[draw + k, lane] * lines[draw + k, lane]
             pivot = k * stride + k
             for unknown in (mean + k, draw + k):
                 eliminate(lines, unknown, unknown + 1, pivot + stride, stride, rank - 1 - k, pivot)
         for lane in range(used):
-            centre, noise, loss = means[top + lane], draws[top + lane], lines[target + rank, lane]
+            centre, noise, loss = means[top + lane], draws[top + lane], losses[lane]
             for k in range(rank):
                 best = lines[mean + k, lane]
                 drawn = best + lines[draw + k, lane]
-                loss += noise[k] * noise[k] - prior[k] * (drawn - centre[k]) * (drawn - centre[k])
+                loss -= prior[k] * (drawn - centre[k]) * (drawn - centre[k])
                 centre[k], noise[k] = best, drawn
             misfits[top + lane] = max(loss, real(0)) / row_weights[top + lane]

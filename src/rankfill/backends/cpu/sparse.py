@@ -166,7 +166,8 @@ class SparseMatrix(CompressedRows[Layout]):
                 aligned_empty(width, width, dtype),
                 aligned_full((rank + 3) * stride + 2, LINE_BYTES // dtype.itemsize, dtype, 1),
             )
-            cholesky_kernels.solve_systems(*self._csr, first, last, *systems, rounding, *scratch)
+            arguments: tuple[Any, ...] = (*self._csr, first, last, *systems, rounding, *scratch)
+            cholesky_kernels.solve_systems(*arguments)
 
         self.layout.over_rows(task, width * width / 8 + _ENTRY_COST, row_cost=width)
 

@@ -54,6 +54,8 @@ def row_solver(dtype: np.dtype[Any], side: int) -> Kernel:
         means: Array,
         draws: Array,
         misfits: Array,
+        previous: Array,
+        excess: float,
     ) -> None:
         piece, thread, rank, rows = 4 * cuda.blockIdx.x, cuda.threadIdx.x, len(prior), len(misfits)
         if piece >= len(pieces):
@@ -115,7 +117,8 @@ def row_solver(dtype: np.dtype[Any], side: int) -> Kernel:
             centre, noise = means[place], draws[place]
             shared[mine + thread] += prior[thread]
             shared[target + thread] += prior[thread] * centre
-            floor = real(rounding) * shared[mine + thread] + real(1e-30)
+            shared[mean + thread] = previous[place] if excess else real(0)
+            floor = real(rounding * rank) * shared[mine + thread] + real(1e-30)
         cuda.syncthreads()
         for j in range(rank):
             value = real(0)
@@ -124,13 +127,20 @@ def row_solver(dtype: np.dtype[Any], side: int) -> Kernel:
                 for k in range(j):
                     value -= shared[np.uint32(mine + k)] * shared[np.uint32(j * stride + k)]
                 if thread == j:
-                    shared[inverses + j] = real(1) / math.sqrt(max(value, floor))
+                    shared[inverses + j] = real(1) / math.sqrt(value) if value > floor else real(0)
             cuda.syncthreads()
             if j < thread <= rank:
                 shared[np.uint32(mine + j)] = value * shared[inverses + j]
             cuda.syncthreads()
 
         solved = shared[target + thread] if thread < rank else real(0)
+        if excess and thread < rank and shared[inverses + thread]:
+            # Lᵀ(solution − previous)
+            way = solved - shared[mean + thread] / shared[inverses + thread]
+            for j in range(thread + 1, rank):
+                way -= shared[np.uint32(j * stride + thread)] * shared[np.uint32(mean + j)]
+            noise += real(excess) * way
+        cuda.syncthreads()
         best, offset = solved, noise
         for j in range(rank - 1, -1, -1):
             if thread == j:

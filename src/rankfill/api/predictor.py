@@ -1,0 +1,79 @@
+"""A model's values in the user's units, with the baseline where a row or column is empty."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rankfill.backends.cpu.pairs import predict_pairs
+from rankfill.backends.cpu.sparse import SparseMatrix
+from rankfill.completion.scaling import Sides, fit_baseline
+from rankfill.core.dense import product
+from rankfill.core.factors import Model, Scaling
+from rankfill.core.protocols import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """Positions must be in range, or be UNSEEN, which indexes an extra last row or column."""
+
+    model: Model
+    data: SparseMatrix
+    unit: float
+    bounds: tuple[float, float] | None
+    by_column: bool
+    # The sides whose features let the model speak for a line without entries.
+    informed: Sides
+    # For new rows: the predictor of the fit, whose columns they share.
+    parent: "Predictor | None" = None
+
+    @cached_property
+    def _folded(self) -> tuple[Array, Array]:
+        return self.model.folded()
+
+    @cached_property
+    def baseline(self) -> Scaling:
+        if self.parent is not None:
+            rows, cols = np.zeros(self.data.shape[0] + 1), self.parent.baseline.col_offset
+        else:
+            scaling = fit_baseline(self.data.times(1 / self.unit), self.by_column)
+            typical = np.average(scaling.col_offset, weights=self.data.layout.col_counts)
+            rows, cols = np.append(scaling.row_offset, 0.0), np.append(scaling.col_offset, typical)
+        return Scaling(rows, cols, np.ones_like(rows), np.ones_like(cols))
+
+    @cached_property
+    def empty(self) -> tuple[Array, Array]:
+        layout = self.data.layout
+        rows, cols = (
+            np.append((counts == 0) & (not informed), True)
+            for counts, informed in zip(
+                (layout.row_counts, layout.col_counts), self.informed, strict=True
+            )
+        )
+        return rows, cols if self.parent is None else self.parent.empty[1]
+
+    def from_baseline(self, rows: Array, cols: Array) -> Array:
+        return self.baseline.row_offset[rows] + self.baseline.col_offset[cols]
+
+    def at(self, rows: Array, cols: Array) -> Array:
+        """At pairs, in the model's units."""
+        values = predict_pairs(np.maximum(rows, 0), np.maximum(cols, 0), *self._folded)
+        if (cold := self.empty[0][rows] | self.empty[1][cols]).any():
+            values[cold] = self.from_baseline(rows[cold], cols[cold])
+        return values
+
+    def across(self, rows: Array) -> Array:
+        """Whole rows, in the model's units."""
+        (left, right), cols = self._folded, np.arange(self.data.shape[1])
+        values = product(left[rows], right.T)
+        if (cold := self.empty[0][rows]).any():
+            values[cold] = self.from_baseline(rows[cold, None], cols)
+        if (cold := self.empty[1][cols]).any():
+            values[:, cold] = self.from_baseline(rows[:, None], cols[cold])
+        return values
+
+    def in_user_units(self, values: Array) -> Array:
+        values *= self.unit
+        if self.bounds is not None:
+            np.clip(values, *self.bounds, out=values)
+        return values.astype(self.data.dtype, copy=False)

@@ -1,0 +1,82 @@
+"""Fit rows that a model has not seen, with its columns held fixed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rankfill.completion.averaging import model_of
+from rankfill.completion.gibbs import Unknowns
+from rankfill.completion.posterior import Draw, Posterior
+from rankfill.completion.priors import normal_block
+from rankfill.completion.scaling import Sides, centred, fit_rows, unscaled
+from rankfill.core.dense import inner, product
+from rankfill.core.factors import Model, Triplets
+from rankfill.core.protocols import Array, Observed, RowSolutions
+
+
+def by_ridge(
+    model: Model, data: Observed, own: Sides, lam: float | None, noise: float, offset: float | None
+) -> Model:
+    """The regression that the fit's own rows satisfy.
+
+    own: whether a row is centred and scaled by its own entries.
+    lam: the method's penalty. Without one, the prior is the spread of the fitted rows, against
+        errors of variance `noise`.
+    offset: the penalty on a row's offset, if that is fitted jointly.
+    """
+    scaling = fit_rows(data, model.scaling, *own)
+    values = unscaled(centred(data, scaling), scaling)
+    _, s, v = Triplets.of_product(model.left, model.right).above(0)
+    right, s = v * np.sqrt(s), s.astype(np.float64)
+    prior = (
+        np.full(len(s), lam) if lam else max(noise * len(model.left), 1e-13 * (s @ s) / len(v)) / s
+    )
+    if offset is None:
+        return Model(values.solve_rows(right, prior).means, right, scaling)
+    design = np.column_stack([right, np.ones(len(right))])
+    found = values.solve_rows(design, np.append(prior, offset)).means
+    offsets = scaling.row_offset + scaling.row_scale * found[:, -1]
+    return Model(found[:, :-1], right, replace(scaling, row_offset=offsets))
+
+
+def by_posterior(
+    model: Model, posterior: Posterior, data: Observed, own: Sides, given: Array | None, seed: int
+) -> tuple[Model, Posterior]:
+    """The mean over the kept draws of each row's mean, and a draw of each row for each of them."""
+    form, spread, rng = posterior.form, posterior.spread, np.random.default_rng(seed)
+    scaling = fit_rows(data, posterior.scaling, *own)
+    values = unscaled(centred(data, scaling), scaling).times(1 / spread)
+    values = values.astype(posterior.draws[0].cols.dtype)
+    features, basis = (
+        posterior.row_features.of(values.pattern(), given),
+        np.linalg.qr(model.right)[0],
+    )
+    left, offsets, draws = np.zeros((data.shape[0], basis.shape[1])), [], []
+    weights, counts = np.ones(data.shape[0], values.dtype), values.pattern().row_sums()
+
+    def solve(draw: Draw, noisy: bool) -> RowSolutions:
+        design, shift = form.design(draw.cols, for_rows=True)
+        return values.solve_rows(
+            design,
+            draw.prior_precisions,
+            centre=product(features, draw.prior_slopes),
+            noise=normal_block(rng, values, len(counts), design.shape[1]) if noisy else None,
+            shift=shift,
+            row_weights=weights,
+            col_weights=draw.col_weights * draw.precision,
+        )
+
+    # A row that fits badly is noisy. This takes no random numbers, so no row affects another.
+    for draw in posterior.draws[-3:]:
+        spare = counts - np.minimum(counts, form.rank) / 2
+        misfits = solve(draw, noisy=False).misfits
+        weights = (posterior.row_strength + spare) / (posterior.row_strength + misfits)
+    for draw in posterior.draws:
+        means, drawn, _ = solve(draw, noisy=True)
+        one = model_of(Unknowns(means, draw.cols), form, scaling, spread)
+        left += product(one.left, inner(one.right, basis))
+        offsets.append((one.scaling.row_offset, one.scaling.col_offset))
+        draws.append(draw._replace(rows=drawn, row_weights=weights))
+    rows, cols = (np.mean(side, axis=0) for side in zip(*offsets, strict=True))
+    mean = Model(left / len(draws), basis, replace(scaling, row_offset=rows, col_offset=cols))
+    return mean, replace(posterior, scaling=scaling, draws=tuple(draws))

@@ -1,0 +1,128 @@
+"""Rank-growing Gauss-Newton, for exact or nearly exact data."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from rankfill.completion.method import Iterate, Method
+from rankfill.completion.newton_step import Newton, freedom
+from rankfill.completion.problem import Problem
+from rankfill.core.factors import Triplets
+
+_STEPS_PER_RANK = 40
+# A rank is spent once a step leaves this share of the residual, with ample and with scarce entries.
+_SPENT, _SPENT_IF_SCARCE = 0.8, 0.97
+# A higher rank must lower the held-out error by this factor.
+_GAIN = 0.98
+_PATIENCE = 2
+# Few entries a line may show no gain until the true rank. Small problems then try every rank.
+_SMALL = 100_000
+
+
+@dataclass(frozen=True)
+class GaussNewton(Method):
+    """Fit U Vᵀ to the entries, adding rank until the residual is under `tol` (1e-11).
+
+    On noisy data it keeps the rank with the best held-out error, and ends when the residual stands
+    still.
+
+    rank: a cap on the rank. With it, no entries are held out.
+    """
+
+    name: ClassVar[str] = "gauss-newton"
+    default_max_iter: ClassVar[int] = 1000
+
+    def searches(self) -> bool:
+        return self.rank is None
+
+    def held_out_share(self, count: int) -> float | None:
+        """Little, because near the limit of recovery every entry counts."""
+        return min(max(200 / count, 0.01), 0.1)
+
+    def _goal(self, problem: Problem) -> float:
+        return max(self.tolerance(1e-11), 4 * problem.rounding) * problem.norm
+
+    def iterate(self, problem: Problem) -> Iterator[Iterate]:
+        if not self.searches():
+            most = self.rank or 1
+            yield from self._fit(Newton(problem, problem.start().first(most)), most)
+            return
+        chosen = yield from self._search(problem.training)
+        if self._is_promising(problem.training, chosen):
+            solver = Newton(problem, problem.start(chosen.model))
+            for iterate in self._fit(solver, max(solver.rank, 1)):
+                yield replace(iterate, heldout_rmse=chosen.heldout_rmse, trial=chosen.model)
+
+    def _is_promising(self, training: Problem, chosen: Iterate) -> bool:
+        """Whether to go on to a fit on all entries."""
+        return True
+
+    def _is_hopeless(self, training: Problem, before: float, after: float) -> bool:
+        """Whether to end the search, given the residuals around the last growth of the rank."""
+        return False
+
+    def _fit(self, solver: Newton, most_rank: int) -> Iterator[Iterate]:
+        problem, goal = solver.problem, self._goal(solver.problem)
+        grow = not solver.rank
+        while True:
+            if grow and solver.rank < most_rank:
+                solver.grow(most_rank)
+            for change in _steps(solver, goal):
+                settled = solver.rank >= most_rank and abs(change) < 1e-4
+                yield Iterate(
+                    solver.model(), solver.size / problem.norm, solver.size <= goal or settled
+                )
+            grow = True
+
+    def _search(self, training: Problem) -> Generator[Iterate, None, Iterate]:
+        """Yield the model of each rank that is tried, and return the best."""
+        solver, (rows, cols), count = (
+            Newton(training, Triplets.none(training.data)),
+            training.data.shape,
+            training.data.count,
+        )
+        ranks = range(1, min(rows, cols, self.rank or rows) + 1)
+        most = max(sum(freedom((rows, cols), rank) < count for rank in ranks), 1)
+        thorough = solver.has_few_per_line and count < _SMALL
+        best = Iterate(solver.model(), 1.0, searching=True)
+        best = replace(best, heldout_rmse=(least := training.score(best.model)))
+        goal, failures = self._goal(training), 0
+        for _ in range(2 * most):  # pruning could otherwise undo growth for ever
+            if (
+                solver.size <= goal
+                or solver.rank >= most
+                or (failures >= _PATIENCE and not thorough)
+            ):
+                break
+            before = solver.size
+            solver.grow(most)
+            for _ in _steps(solver, goal):
+                if training.search_is_overdue():
+                    break
+            error = training.score(model := solver.model())
+            yield (
+                latest := Iterate(
+                    model, solver.size / training.norm, heldout_rmse=error, searching=True
+                )
+            )
+            failures += 1
+            if error < _GAIN * least or solver.size <= goal:
+                best, least, failures = latest, error, 0
+            if training.search_is_overdue() or self._is_hopeless(training, before, solver.size):
+                break
+        return best
+
+
+def _steps(solver: Newton, goal: float) -> Iterator[float]:
+    """Step until this rank is spent, and yield the share by which each step cuts the residual."""
+    for _ in range(_STEPS_PER_RANK):
+        before = solver.size
+        if before > goal and solver.rank:
+            solver.step()
+        # A rank too many would slow the convergence that has set in.
+        if solver.size < before / 3:
+            solver.prune()
+        yield 1 - solver.size / before if before else 0.0
+        spent = _SPENT_IF_SCARCE if solver.is_scarce(solver.rank) else _SPENT
+        if solver.size <= goal or solver.size > spent * before:
+            return

@@ -1,0 +1,85 @@
+"""The parts of the Bayesian model that one side's rows share, each drawn from its conditional."""
+
+from functools import cache
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+from scipy.special import gammaln, ndtri
+
+from rankfill.core.arrays import beside, on_host
+from rankfill.core.dense import column_dots, inner
+from rankfill.core.protocols import Array, Operator
+
+# The Gamma priors have shape ½ and half these rates, for values whose mean square is one.
+_FACTOR_RATE, _FEATURE_RATE = 0.3, 0.1
+_STRENGTHS = 2.0 ** np.arange(2, 10.5, 0.5)[:, None]
+_SAMPLED_LINES = 500
+
+
+@cache
+def _normal_quantiles(dtype: np.dtype[np.floating]) -> Array:
+    return ndtri((np.arange(2**16) + 0.5) / 2**16).astype(dtype)
+
+
+def normal_block(rng: np.random.Generator, like: Operator, rows: int, width: int) -> Array:
+    """Gaussian numbers from 16 bits each, which the host draws fast enough to feed a GPU."""
+    bits = rng.bit_generator.random_raw(rows * width // 4 + 1).view(np.uint16)[: rows * width]
+    table = like.xp.asarray(_normal_quantiles(like.dtype))
+    return table.take(like.xp.asarray(bits)).reshape(rows, width)
+
+
+class FactorPrior:
+    """Row i's unknown k is N(featuresᵢ · slopesₖ, 1 / precisionₖ).
+
+    A slope is N(0, 1 / (precisionₖ · its feature's penalty)), so useless features fade.
+    """
+
+    precisions: Array
+    slopes: Array
+
+    def __init__(self, features: Array) -> None:
+        self.penalties = np.ones(features.shape[1])
+        self.use(features)
+
+    def use(self, features: Array) -> None:
+        self.features, self.gram = features, inner(features, features)
+
+    def draw(self, unknowns: Array, rng: np.random.Generator) -> None:
+        (rows, width), lower = (
+            unknowns.shape,
+            np.linalg.cholesky(self.gram + np.diag(self.penalties)),
+        )
+        whiten = dtrtri(lower, lower=True)[0]
+        explained = whiten @ inner(self.features, unknowns)
+        rest = np.maximum(column_dots(unknowns, unknowns) - (explained**2).sum(axis=0), 0)
+        self.precisions = 2 * rng.standard_gamma((1 + rows) / 2, width) / (_FACTOR_RATE + rest)
+        noise = rng.standard_normal(explained.shape) / np.sqrt(self.precisions)
+        self.slopes = whiten.T @ (explained + noise)
+        sizes = _FEATURE_RATE + self.slopes**2 @ self.precisions
+        self.penalties = 2 * rng.standard_gamma((1 + width) / 2, len(sizes)) / sizes
+
+
+class NoiseLevels:
+    """Each row's noise precision, relative to the whole's: Gamma with mean one.
+
+    The prior counts as `strength` entries. That is learned too, but is no less than `least`.
+    """
+
+    def __init__(self, counts: Array, least: float) -> None:
+        self.counts, self.weights = on_host(counts).astype(np.float64), np.ones_like(counts)
+        self.choices = _STRENGTHS[_STRENGTHS[:, 0] >= least]
+        self.strength = float(self.choices[0, 0])
+        self.sampled = slice(None, None, len(counts) // _SAMPLED_LINES + 1)
+
+    def draw(self, misfits: Array, rng: np.random.Generator) -> None:
+        """`misfits` are in units of the whole's noise variance."""
+        gammas = 2 * rng.standard_gamma((self.strength + self.counts) / 2)
+        self.weights = beside(misfits, gammas.astype(misfits.dtype)) / (self.strength + misfits)
+
+    def draw_strength(self, misfits: Array, rng: np.random.Generator) -> None:
+        """From the likelihood of a sample of rows, with their levels integrated out."""
+        half, seen = self.choices / 2, self.counts[self.sampled] / 2
+        squares = on_host(misfits[self.sampled]) / 2
+        terms = gammaln(half + seen) - (half + seen) * np.log(half + squares)
+        logs = (terms + half * np.log(half) - gammaln(half)).sum(axis=1)
+        self.strength = float(self.choices[np.argmax(logs + rng.gumbel(size=len(logs))), 0])
