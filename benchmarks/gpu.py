@@ -21,6 +21,7 @@ def _timed(call, **keywords):
         cupy.cuda.Device().synchronize()
         return result
 
+    synchronised()  # compiles, and loads the libraries
     return timed(synchronised, **keywords)
 
 
@@ -94,7 +95,7 @@ def svd(count=50, tol=1e-8):
         f"PyTorch, {steps} steps": partial(_torch_svd, matrix, count, steps) for steps in (8, 32)
     }
     for name, run in runs.items():
-        found, theirs = _timed(run, budget=2, most=2)
+        found, theirs = _timed(run, budget=1, most=2)
         table.row(name, _residual(matrix, *found), theirs, f"{theirs / ours:.1f}x")
 
 
@@ -130,7 +131,7 @@ def svt(size=30_000, rank=10):
     for seed in range(5):
         matrix, left, right = gaussian_low_rank(size, rank, 6 * rank * (2 * size - rank), seed)
         solve = partial(rf.complete, matrix, rf.SVT(tau=5 * size), device="cuda")
-        fit, seconds = _timed(solve, budget=20, most=2)
+        fit, seconds = _timed(solve, most=1)
         error = relative_error(fit.u, fit.s, fit.vt, left, right)
         table.row(seed, fit.n_iter, fit.rank, error, seconds)
 
@@ -139,7 +140,6 @@ def primitives():
     import cupy
 
     def seconds_each(call, repeats=10):
-        call()
         return _timed(lambda: [call() is None for _ in range(repeats)], most=2)[1] / repeats
 
     source, target = cupy.random.rand(2, 2**28)

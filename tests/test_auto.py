@@ -104,3 +104,30 @@ def test_says_what_it_chose_and_why():
     text = repr(rf.complete(hide(datasets.load_wine(as_frame=True).data)))
     for part in ("bayes", "different units", "against", "column means alone"):
         assert part in text
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_exact_data_with_a_block_or_all_but_a_band_missing(seed):
+    truth, (i, j) = low_rank((100, 80), 3, seed=seed)[0], np.indices((100, 80))
+    assert error(rf.complete(np.where((i >= 50) & (j >= 40), np.nan, truth)).fill(), truth) < 1e-8
+    # Where Gauss-Newton cannot shed a spare rank, Bayes takes over.
+    banded = np.where(np.abs(i / 100 - j / 80) > 0.2, np.nan, truth)
+    assert error(rf.complete(banded).fill(), truth) < 2e-3
+
+
+@pytest.mark.filterwarnings("ignore:Low rank does not beat")
+@pytest.mark.parametrize("seed", range(12))
+def test_outliers_in_exact_data_do_not_pass_for_rank(seed):
+    truth, data = low_rank((100, 80), 3, 0.4, seed=seed)
+    data.flat[np.random.default_rng(seed).choice(np.flatnonzero(~np.isnan(data)), 5)] += 100
+    holes = np.isnan(data)
+    assert error(rf.complete(data).fill()[holes], truth[holes]) < 0.9
+
+
+@pytest.mark.parametrize("method", ["auto", "bayes", "als"])
+def test_mixed_units_with_some_nearly_empty_columns(method):
+    table = datasets.load_wine().data
+    data = hide(table, 0.1)
+    data[np.arange(178) % 22 > 0, :4] = np.nan
+    errors = (rf.complete(data, method).fill() - table) / table.std(axis=0)
+    assert np.sqrt(np.mean(errors[np.isnan(data)] ** 2)) < 1.1

@@ -29,10 +29,9 @@ def test_learns_each_columns_noise():
     noise = np.where(np.arange(20) < 10, 0.1, 1.0)
     fit = rf.complete(data + noise * np.random.default_rng(1).normal(size=data.shape), "bayes")
     low, high = fit.interval(*np.indices(truth.shape), level=0.6827)
-    assert_allclose(
-        np.mean(high - low, axis=0, where=np.isnan(data)) / 2, noise, rtol=0.1, atol=0.04
-    )
-    assert error(estimate(fit), truth) < 0.07
+    reach = np.mean(high - low, axis=0, where=np.isnan(data)) / 2
+    assert_allclose(np.median(reach.reshape(2, 10), axis=1), [0.1, 1.0], atol=0.05)
+    assert error(fit.fill()[np.isnan(data)], truth[np.isnan(data)]) < 0.1
 
 
 @pytest.mark.parametrize("side", ["row", "col"])

@@ -5,7 +5,7 @@ from helpers import METHODS, low_rank, ratings
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rankfill as rf
-import rankfill.files.write
+import rankfill.files.filled
 
 TRUTH, DATA = low_rank((40, 12), 2, 0.8)
 
@@ -67,8 +67,8 @@ def test_semicolons_and_decimal_commas_are_written_back(run, tmp_path):
         (["--rank", 99], "rank 12 at the most"),
         (["-o", "grid.csv"], "would replace"),
         (["-o", "missing/out.csv"], "missing or read-only"),
-        (["-o", "out.xlsx"], "Name it .csv"),
-        (["--mask", "mask.csv"], "goes with -o"),
+        (["-o", "out.xls"], "Name it .csv"),
+        (["--intervals", "i.csv", "--level", 90], "between 0 and 1"),
     ],
 )
 def test_bad_arguments_leave_the_folder_as_it_was(run, grid, arguments, message):
@@ -85,7 +85,7 @@ def test_a_failed_write_keeps_the_old_output(run, grid, monkeypatch):
 
     out = grid.with_name("out.csv")
     out.write_text("old")
-    monkeypatch.setattr(rankfill.files.write, "write_text", fill_the_disk)
+    monkeypatch.setattr(rankfill.files.filled, "write_table", fill_the_disk)
     code, _, errors = run("complete", grid, "-o", out)
     assert (code, out.read_text(), len(list(grid.parent.iterdir()))) == (2, "old", 2)
     assert "No space left" in errors

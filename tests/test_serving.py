@@ -156,3 +156,27 @@ def test_cross_validation_of_a_table_is_in_standard_deviations():
     assert first.standardised
     assert first.rmse == pytest.approx(second.rmse)
     assert first.rmse < 0.4 * first.baseline_rmse
+
+
+def test_a_new_row_with_too_few_entries_is_not_certain():
+    with pytest.warns(rf.DataWarning, match="row 0 do not determine rank 3"):
+        new = rf.complete(EXACT).fold_in({0: TRUTH[0, 0], 1: TRUTH[0, 1]})
+    low, high = new.interval(0, np.arange(40))
+    assert np.mean((low <= TRUTH[0]) & (TRUTH[0] <= high)) > 0.85
+
+
+@pytest.mark.filterwarnings("ignore::rankfill.DataWarning")
+def test_intervals_allow_for_columns_of_few_entries():
+    truth = low_rank((8, 400), 2, 1.0, noise=1.0)[1]
+    holes = np.random.default_rng(3).random(truth.shape) < 0.2
+    low, high = rf.complete(np.where(holes, np.nan, truth)).interval(*np.nonzero(holes))
+    assert 0.82 < np.mean((low <= truth[holes]) & (truth[holes] <= high)) < 0.96
+
+
+def test_a_frames_row_and_a_column_of_nulls():
+    frame = pd.DataFrame(NOISY[:, :6], columns=list("abcdef")).assign(note="x")
+    fit = rf.complete(frame, "als", lam=1)
+    assert_allclose(fit.transform(frame.iloc[3]), fit.transform(NOISY[3, :6]))
+    assert fit.transform(pl.DataFrame({"a": [1.0], "b": [None]}))["b"].null_count() == 0
+    with pytest.raises(rf.InputError, match="no new rows"):
+        fit.transform(frame[:0])

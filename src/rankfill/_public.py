@@ -22,6 +22,7 @@ from rankfill.core.errors import (
     InputError,
     RankfillWarning,
 )
+from rankfill.files.model import load
 from rankfill.files.read import read
 from rankfill.linalg.engines import Randomized
 
@@ -52,6 +53,7 @@ __all__ = [
     "eigs",
     "eigsh",
     "lambda_max",
+    "load",
     "read",
     "soft_impute_path",
     "soft_svd",

@@ -13,7 +13,7 @@ import numpy as np
 
 from rankfill.api import options
 from rankfill.api.devices import Device, pick_device, to_host
-from rankfill.api.diagnosis import fit_warnings, pattern_warnings
+from rankfill.api.diagnosis import fit_warnings, pattern_warnings, weight_warnings
 from rankfill.api.entries import Entries
 from rankfill.api.fit import Fit
 from rankfill.api.inputs import read_source
@@ -27,6 +27,7 @@ from rankfill.completion.method import Method, Settings
 from rankfill.completion.posterior import Posterior
 from rankfill.completion.problem import Problem
 from rankfill.completion.scaling import SIDES, Sides, resolve_sides
+from rankfill.completion.survey import Survey
 from rankfill.core import threads as pool
 from rankfill.core.arrays import on_host
 from rankfill.core.errors import (
@@ -36,6 +37,7 @@ from rankfill.core.errors import (
     check_count,
     check_positive,
 )
+from rankfill.core.protocols import Array
 
 _ADVICE = {
     Status.MAX_ITER: "Raise max_iter or tol.",
@@ -121,8 +123,8 @@ def complete(
         with np.errstate(over="ignore", invalid="ignore"):
             choice = _run(chosen, problem, center, scale, observe)
         problem, outcome, last = choice.problem, choice.outcome, choice.outcome.iterate
-        model = last.model.moved(on_host)
-        posterior = last.state.moved(on_host) if isinstance(last.state, Posterior) else None
+        model = last.model.moved(_kept)
+        posterior = last.state.moved(_kept) if isinstance(last.state, Posterior) else None
         notes = pattern_warnings(entries, informed) + fit_warnings(entries, choice)
 
     found: list[Warning] = [DataWarning(text) for text in notes]
@@ -159,6 +161,11 @@ def complete(
     )
 
 
+def _kept(array: Array) -> Array:
+    """In the one memory order, so that a fit and its saved copy round alike."""
+    return np.ascontiguousarray(on_host(array))
+
+
 def _run(
     settings: Settings,
     problem: Problem,
@@ -168,6 +175,8 @@ def _run(
 ) -> auto.Choice:
     if not isinstance(settings, Method):
         return auto.run(settings, problem, center, scale, observe)
+    if scale is None and settings.needs_one_unit and getattr(settings, "lam", None) is None:
+        scale = Survey.of(problem.data).is_mixed
     center, scale = resolve_sides(settings.fits_offsets if center is None else center, scale)
     problem = replace(problem, center=center, scale=scale, joint_offsets=settings.fits_offsets)
     return auto.Choice(settings, problem, driver.run(settings, problem, observe))
@@ -196,6 +205,8 @@ def _problem(
         weighted = options.weight_entries(weights, entries)
         counted = weighted.values > 0
         matrix, weighted = matrix.select(counted), weighted.select(counted)
+        for text in weight_warnings(entries, matrix):
+            warnings.warn(text, DataWarning, stacklevel=3)
     held = device.hold(matrix)
     unit = options.unit_of(held.values)
     problem = Problem(held.times(1 / unit), unit, seed)

@@ -4,6 +4,7 @@ import numpy as np
 
 from rankfill.api.entries import Entries
 from rankfill.api.labels import Labels
+from rankfill.backends.cpu.sparse import SparseMatrix
 from rankfill.completion.auto import Choice
 from rankfill.completion.gauss_newton import GaussNewton
 from rankfill.completion.newton_step import freedom
@@ -36,6 +37,24 @@ def pattern_warnings(entries: Entries, informed: Sides) -> list[str]:
     return found
 
 
+def weight_warnings(entries: Entries, counted: SparseMatrix) -> list[str]:
+    left = counted.layout.row_counts, counted.layout.col_counts
+    return [
+        f"Every weight is zero in {labels.describe(lost)}, so the filled values there are guesses."
+        for (labels, counts), kept in zip(_sides(entries), left, strict=True)
+        if len(lost := np.flatnonzero((counts > 0) & (kept == 0)))
+    ]
+
+
+def short_lines(labels: Labels, counts: Array, rank: int) -> list[str]:
+    if not len(short := np.flatnonzero((counts > 0) & (counts < rank))):
+        return []
+    return [
+        f"The few entries of {labels.describe(short)} do not determine rank {rank}: "
+        "their filled values are guesses."
+    ]
+
+
 def fit_warnings(entries: Entries, choice: Choice) -> list[str]:
     found, outcome = [], choice.outcome
     rank, error = outcome.iterate.model.rank, outcome.iterate.heldout_rmse
@@ -43,12 +62,12 @@ def fit_warnings(entries: Entries, choice: Choice) -> list[str]:
     if len(entries) == rows * cols:
         return []
     if isinstance(choice.method, GaussNewton):
-        for labels, counts in _sides(entries):
-            if len(short := np.flatnonzero((counts > 0) & (counts < rank))):
-                found.append(
-                    f"The few entries of {labels.describe(short)} do not determine rank {rank}: "
-                    "their filled values are guesses."
-                )
+        found += [text for side in _sides(entries) for text in short_lines(*side, rank)]
+        if outcome.iterate.loose:
+            found.append(
+                f"The entries do not determine the fit at rank {rank}: others would meet them as "
+                "well. Look for outliers, or use the method 'bayes'."
+            )
     elif choice.reason and outcome.iterate.residual:
         if len(entries) < _LEAST_OVERSAMPLING * freedom((rows, cols), 1):
             found.append(

@@ -9,6 +9,7 @@ from rankfill.api.labels import UNSEEN, Labels, check_positions
 from rankfill.backends.cpu.layout import Layout, sort_entries
 from rankfill.backends.cpu.sparse import SparseMatrix
 from rankfill.core import threads
+from rankfill.core.arrays import as_kernels_need
 from rankfill.core.errors import InputError, check_choice, check_count
 from rankfill.core.protocols import Array
 
@@ -72,6 +73,19 @@ class Entries:
             raise InputError("Nothing is observed: the table has no rows.")
         row_labels, rows = Labels.encode("row", row_ids)
         col_labels, cols = Labels.encode("column", col_ids)
+        return cls.from_codes(rows, cols, values, row_labels, col_labels, duplicates)
+
+    @classmethod
+    def from_codes(
+        cls,
+        rows: Array,
+        cols: Array,
+        values: Array,
+        row_labels: Labels,
+        col_labels: Labels,
+        duplicates: str | None,
+    ) -> Self:
+        """From positions that are known to lie within the labels."""
         entries = cls.__new__(cls)
         entries._build(rows, cols, values, row_labels, col_labels, duplicates)
         return entries
@@ -116,9 +130,9 @@ class Entries:
         shape = check_shape((row_labels.size, col_labels.size))
         if (holes := np.isnan(values)).any():
             rows, cols, values = rows[~holes], cols[~holes], values[~holes]
-        rows, cols = (np.require(positions, np.uint32, ["C", "W"]) for positions in (rows, cols))
+        rows, cols = (as_kernels_need(positions, np.uint32) for positions in (rows, cols))
         with threads.using():
-            layout, values = sort_entries(shape, rows, cols, np.require(values, None, ["C", "W"]))
+            layout, values = sort_entries(shape, rows, cols, as_kernels_need(values, None))
         self._adopt(SparseMatrix(layout, values), row_labels, col_labels)
         if not layout.is_increasing():
             self.matrix = self._merge_repeats(duplicates)

@@ -1,10 +1,11 @@
 """The result of `complete`."""
 
+import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from numbers import Real
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from rankfill.api import uncertainty
 from rankfill.api.devices import to_host
+from rankfill.api.diagnosis import short_lines
 from rankfill.api.inputs import Source
 from rankfill.api.labels import UNSEEN
 from rankfill.api.new_rows import RowRule, read_new_rows
@@ -25,6 +27,8 @@ from rankfill.core.errors import DataWarning, InputError, RankfillWarning, check
 from rankfill.core.factors import Model, Triplets
 from rankfill.core.limits import check_fits
 from rankfill.core.protocols import Array
+
+_CUT_SHORT = (Status.INTERRUPTED, Status.TIME_LIMIT, Status.DIVERGED)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,7 +61,7 @@ class Fit:
     errors: Errors | None
     rule: RowRule
     # Repeats the run with entries held out.
-    score_again: Callable[[], "Fit"]
+    score_again: Callable[..., "Fit"] | None
 
     @property
     def model(self) -> Model:
@@ -150,43 +154,68 @@ class Fit:
             warnings.warn(message, DataWarning, stacklevel=3)
         return i, j, shape
 
-    def _shaped(self, values: Array, shape: tuple[int, ...]) -> Array:
-        return self.source.outlet(self.predictor.in_user_units(values).reshape(shape)[()])
-
     def predict(self, rows: ArrayLike, cols: ArrayLike) -> Array:
         """The model's value for each pair, observed or not: ids if the data had them, or positions.
 
         `rows` and `cols` broadcast. An unseen id gets the baseline, and a warning gives the count.
         """
         i, j, shape = self._pairs(rows, cols)
+        return self.source.outlet(self.predict_at(i, j).reshape(shape)[()])
+
+    def predict_at(self, i: Array, j: Array) -> Array:
+        """At flat positions that have been checked."""
         with threads.using():
-            return self._shaped(self.predictor.at(i, j), shape)
+            return self.predictor.in_user_units(self.predictor.at(i, j))
 
     def interval(self, rows: ArrayLike, cols: ArrayLike, level: float = 0.9) -> tuple[Array, Array]:
         """(low, high) for each pair, to hold a new observation with the probability `level`.
 
         A fit that held out no entries is run once more, on the first call, to learn its errors.
         """
-        if not (isinstance(level, Real) and 0 < level < 1):
-            raise InputError(f"level must be a share between 0 and 1, not {level!r}.")
-        (i, j, shape), predictor = self._pairs(rows, cols), self.predictor
-        known = predictor, np.maximum(i, 0), np.maximum(j, 0), level
+        i, j, shape = self._pairs(rows, cols)
+        low, high = self.interval_at(i, j, level)
+        return self.source.outlet(low.reshape(shape)[()]), self.source.outlet(
+            high.reshape(shape)[()]
+        )
+
+    def interval_at(self, i: Array, j: Array, level: float) -> tuple[Array, Array]:
+        """At flat positions that have been checked."""
+        uncertainty.check_level(level)
+        known = (predictor := self.predictor), np.maximum(i, 0), np.maximum(j, 0), level
         with threads.using():
             if self.posterior is not None:
                 reach = uncertainty.reach_of_posterior(self.posterior, *known)
             else:
-                reach = uncertainty.reach_of_errors(self._errors, *known)
-            if (cold := predictor.empty[0][i] | predictor.empty[1][j]).any():
-                reach[cold] = uncertainty.reach_of_baseline(predictor, j[cold], level)
+                reach = uncertainty.reach_of_errors(self._scored.errors, *known)
+            cold = predictor.empty[0][i] | predictor.empty[1][j]
+            vague = cold | uncertainty.is_short(predictor, i, j) if self._is_unpenalised else cold
+            if vague.any():
+                least = np.where(cold, 0, reach)[vague]
+                reach[vague] = np.maximum(
+                    uncertainty.reach_of_baseline(predictor, j[vague], level), least
+                )
             values = predictor.at(i, j)
-        return self._shaped(values - reach, shape), self._shaped(values + reach, shape)
+        return predictor.in_user_units(values - reach), predictor.in_user_units(values + reach)
 
-    @cached_property
-    def _errors(self) -> Errors:
+    @property
+    def _is_unpenalised(self) -> bool:
+        return self.posterior is None and not self.rule.lam
+
+    def scored(self, **keywords: Any) -> "Fit":
+        """This fit with held-out errors, from one more run if it held out no entries."""
+        if self.errors is not None or self.score_again is None:
+            return self
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RankfillWarning)
-            # Data that its offsets alone meet has no errors.
-            return self.errors or self.score_again().errors or Errors(1, np.zeros(1))
+            trial = self.score_again(**keywords)
+        if trial.status != self.status and trial.status in _CUT_SHORT:
+            return replace(self, score_again=None)
+        scores = {"heldout_rmse": trial.heldout_rmse, "baseline_rmse": trial.baseline_rmse}
+        return replace(self, errors=trial.errors, score_again=None, **scores)  # type: ignore[arg-type]
+
+    @cached_property
+    def _scored(self) -> "Fit":
+        return self.scored()
 
     def recommend(self, rows: ArrayLike, n: int = 10) -> Any:
         """A row's n best unobserved columns, best first. Several rows give a list of arrays."""
@@ -195,10 +224,14 @@ class Fit:
         if unseen := int((places == UNSEEN).sum()):
             message = f"{unseen:,} of {places.size:,} rows are unseen, and get the baseline's best."
             warnings.warn(message, DataWarning, stacklevel=2)
-        with threads.using():
-            found, ids = best_columns(self.predictor, places.ravel(), n), self.col_ids
+        found, ids = self.recommend_at(places.ravel(), n), self.col_ids
         found = [self.source.outlet(best) if ids is None else ids[best] for best in found]
         return found if places.ndim else found[0]
+
+    def recommend_at(self, rows: Array, n: int) -> list[Array]:
+        """For positions that have been checked, as positions."""
+        with threads.using():
+            return best_columns(self.predictor, rows, n)
 
     def fold_in(self, new_rows: Any, row_features: Any = None) -> "Fit":
         """The fit of rows that this one has not seen, with the columns held as they are.
@@ -209,7 +242,11 @@ class Fit:
         fitted = self.predictor.parent or self.predictor
         with threads.using():
             found = self.rule.apply(fitted, self.posterior, source.entries, row_features)
-        return replace(self, source=source, predictor=found[0], posterior=found[1], warnings=())
+        lines = source.entries.row_labels, source.entries.matrix.layout.row_counts
+        notes = short_lines(*lines, self.rank) if self._is_unpenalised else []
+        for note in notes:
+            warnings.warn(note, DataWarning, stacklevel=2)
+        return replace(self, source=source, predictor=found[0], posterior=found[1], warnings=notes)
 
     def transform(self, new_rows: Any, row_features: Any = None) -> Any:
         """New rows with their holes filled, in their own type, without refitting."""
@@ -241,8 +278,10 @@ class Fit:
         check_count("n", n)
         check_count("seed", seed, least=0)
         if self.posterior is None or n > len(self.posterior.draws):
+            kept = len(self.posterior.draws) if self.posterior else 0
             raise InputError(
-                f"{n} imputations need as many draws: use rf.Bayes(keep={max(n, 16)})."
+                f"{n} imputations need as many draws, and this {self.method} fit has {kept}. "
+                f"Fit with rf.Bayes(keep={max(n, 16)})."
             )
         check_fits(self.shape, 8 * (n + 3), "Ask for fewer imputations.")
         draws, rng = self.posterior.draws, np.random.default_rng(seed)
@@ -262,6 +301,25 @@ class Fit:
         cells = np.full((len(rows), self.shape[1]), np.nan, matrix.dtype)
         matrix.write_into(cells, rows.start)
         return self.source.outlet(np.isnan(cells))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file for `rankfill.load`. It holds the observed entries too."""
+        from rankfill.files.atomic import write_together
+        from rankfill.files.model import write_model
+
+        write_together({Path(path): partial(write_model, self._scored)})
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained web page on the data, the run and its errors."""
+        from rankfill.files.atomic import write_together
+        from rankfill.report.page import write_page
+
+        write_together({Path(path): partial(write_page, self._scored, "")})
+
+    def _repr_html_(self) -> str:
+        from rankfill.report.page import fragment
+
+        return fragment(self)
 
     def __repr__(self) -> str:
         from rankfill.api.summary import summarise

@@ -103,7 +103,11 @@ class _Narwhals(WideFrame):
     def __init__(self, native: Any) -> None:
         self.frame = _as_frame(native).clone()
         schema = self.frame.schema
-        numeric = {name: dtype.is_numeric() for name, dtype in schema.items()}
+        # A column of nothing but nulls has no type of its own.
+        numeric = {
+            name: dtype.is_numeric() or (dtype == nw.Unknown and self.frame[name].is_null().all())
+            for name, dtype in schema.items()
+        }
         self.col_ids = np.array([name for name in schema if numeric[name]], dtype=object)
         self.other_columns = [name for name in schema if not numeric[name]]
 

@@ -12,7 +12,7 @@ from rankfill.core.protocols import Array
 UNSEEN, _AMBIGUOUS = -1, -2
 
 
-def _text(label: Any) -> str:
+def id_text(label: Any) -> str:
     """7, 7.0 and "7" are one id; "007" is another."""
     if isinstance(label, float | np.floating) and label.is_integer():
         return str(int(label))
@@ -40,7 +40,7 @@ class Labels:
             try:
                 values = pa.array(values, from_pandas=True)
             except (pa.ArrowException, OverflowError):  # numbers beside text, or beyond 64 bits
-                values = pa.array([None if v is None or v != v else _text(v) for v in values])
+                values = pa.array([None if v is None or v != v else id_text(v) for v in values])
         if pa.types.is_dictionary(values.type):
             values = values.cast(values.type.value_type)
         if values.null_count:
@@ -57,7 +57,7 @@ class Labels:
 
     def name(self, position: int) -> str:
         label = position if self.ids is None else self.ids[position]
-        return repr(str(label)) if isinstance(label, str) else _text(label)
+        return repr(str(label)) if isinstance(label, str) else id_text(label)
 
     def describe(self, positions: Array) -> str:
         """Such as "rows 3, 8, 9 and 41 more"."""
@@ -69,9 +69,12 @@ class Labels:
     def _positions(self) -> dict[str, int]:
         assert self.ids is not None
         positions: dict[str, int] = {}
-        for position, text in enumerate(map(_text, self.ids)):
+        for position, text in enumerate(map(id_text, self.ids)):
             positions[text] = _AMBIGUOUS if text in positions else position
         return positions
+
+    def has(self, label: Any) -> bool:
+        return self.ids is not None and id_text(label) in self._positions
 
     def find(self, labels: ArrayLike) -> Array:
         """The position of each label, or UNSEEN."""
@@ -84,10 +87,10 @@ class Labels:
         if self.ids.dtype.kind in "mM":
             flat = flat.astype(self.ids.dtype)
         elif not isinstance(flat[0], str | int | float | np.number):  # which Arrow would convert
-            flat = np.array([_text(label) for label in flat], dtype=object)
+            flat = np.array([id_text(label) for label in flat], dtype=object)
         distinct, codes = Labels.encode(self.noun, flat)
         assert distinct.ids is not None
-        found = np.array([self._positions.get(_text(label), UNSEEN) for label in distinct.ids])
+        found = np.array([self._positions.get(id_text(label), UNSEEN) for label in distinct.ids])
         if (found == _AMBIGUOUS).any():
             name = distinct.name(int((found == _AMBIGUOUS).argmax()))
             raise InputError(f"Several {self.noun}s have the id {name}. Use fill(), or unique ids.")

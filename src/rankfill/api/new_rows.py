@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,7 @@ class RowRule:
             model, posterior = fold_in.by_posterior(
                 model, posterior, data, self.own, given, self.seed
             )
+        model = model.moved(np.ascontiguousarray)
         return replace(fitted, model=model, data=entries.matrix, parent=fitted), posterior
 
 
@@ -81,15 +83,22 @@ def _only_row(matrix: Array, has_holes: Array) -> Array:
 def read_new_rows(data: Any, columns: Labels) -> Source:
     """Columns are matched by id where both have ids. A frame gets back the columns that it had."""
     if isinstance(data, dict) or (hasattr(data, "items") and np.ndim(data) == 1):
-        ids, values = zip(*data.items(), strict=True) if len(data) else ((), ())
-        row = Entries(np.zeros(len(ids), int), np.arange(len(ids)), values, (1, len(ids)))
-        return Source(_moved(row, columns.find(list(ids)), columns), _only_row)
+        # A row of a frame brings its text and dates along.
+        cells = {key: cell for key, cell in data.items() if isinstance(cell, Number)}
+        wrong = [key for key, cell in data.items() if isinstance(cell, str) and columns.has(key)]
+        if wrong:
+            raise InputError(f"The value for the column {wrong[0]!r} is text. Make it a number.")
+        order, values = np.arange(len(cells)), np.array(list(cells.values()), np.float64)
+        row = Entries(0 * order, order, values, (1, len(cells)))
+        return Source(_moved(row, columns.find(list(cells)), columns), _only_row)
     flat = not (is_sparse(data) or isinstance(data, Entries) or hasattr(data, "columns"))
     if flat and (data.ndim if is_on_gpu(data) else np.ndim(data)) == 1:
         source = read_new_rows(data[None] if hasattr(data, "ndim") else [data], columns)
         return replace(source, restore=_only_row)
     source = read_source(data)
     entries, places = source.entries, source.entries.col_labels.positions_in(columns)
+    if not entries.shape[0]:
+        raise InputError("There are no new rows: the data is empty.")
     if places is None:
         raise InputError(
             f"The new rows have {entries.shape[1]} columns, but the fit {columns.size}."

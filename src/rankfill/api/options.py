@@ -10,7 +10,6 @@ from rankfill.api.devices import to_host
 from rankfill.api.entries import Entries
 from rankfill.api.fit import Fit
 from rankfill.api.inputs import is_sparse, read_source
-from rankfill.backends.cpu.layout import Layout
 from rankfill.backends.cpu.sparse import SparseMatrix
 from rankfill.completion.als import ALS
 from rankfill.completion.auto import Auto
@@ -64,10 +63,10 @@ def unit_of(values: Any) -> float:
     return 2.0 ** min(max(math.frexp(largest)[1], -limit), limit)
 
 
-def _values_at(source: SparseMatrix, wanted: Layout) -> Array:
-    """The values of `source` at the cells of `wanted`, and NaN where it has none."""
-    width = np.int64(wanted.shape[1])
-    cells, asked = (each.rows() * width + each.columns for each in (source.layout, wanted))
+def values_at(source: SparseMatrix, rows: Array, cols: Array) -> Array:
+    """The values of `source` at these cells, and NaN where it has none."""
+    width = np.int64(source.shape[1])
+    cells, asked = source.layout.rows() * width + source.layout.columns, rows * width + cols
     places = np.searchsorted(cells, asked)
     return np.where(
         np.append(cells, -1)[places] == asked, np.append(source.values, 0)[places], np.nan
@@ -77,7 +76,9 @@ def _values_at(source: SparseMatrix, wanted: Layout) -> Array:
 def held_out_entries(validation: Any, entries: Entries) -> SparseMatrix:
     """Less any cell that is in the data, whose error would flatter the fit."""
     given = read_source(validation).entries.aligned_to(entries, "validation")
-    held_out = given.select(np.isnan(_values_at(entries.matrix, given.layout)))
+    held_out = given.select(
+        np.isnan(values_at(entries.matrix, given.layout.rows(), given.layout.columns))
+    )
     if not held_out.count:
         raise InputError("`validation` has no entry at a cell that the data lacks.")
     return held_out
@@ -95,7 +96,7 @@ def weight_entries(weights: Any, entries: Entries) -> SparseMatrix:
         read_source(weights).entries.aligned_to(entries, "weights"),
         entries.matrix.layout,
     )
-    values = _values_at(given, layout)
+    values = values_at(given, layout.rows(), layout.columns)
     if (wrong := ~(values >= 0)).any():
         raise InputError(
             f"The weight at {entries.place(int(wrong.argmax()))} is missing or negative. "

@@ -47,6 +47,12 @@ class SideFeatures:
 
 def _aligned(given: Any, lines: Labels) -> tuple[Array, Labels]:
     """One row for each line: matched by id if both have ids, and otherwise by position."""
+    if hasattr(given, "to_frame"):
+        given = given.to_frame()
+    elif (
+        not hasattr(given, "columns") and len(getattr(given, "shape", None) or np.shape(given)) == 1
+    ):
+        given = np.reshape(given, (-1, 1))
     source, what = read_source(given), f"The {lines.noun} features"
     entries = source.entries
     if source.other_columns:
@@ -56,7 +62,13 @@ def _aligned(given: Any, lines: Labels) -> tuple[Array, Labels]:
         )
     if entries.shape[1] > MOST_FEATURES:
         raise InputError(f"{what} are past the limit of {MOST_FEATURES:,}. Reduce them, as by PCA.")
-    places = lines.positions_in(entries.row_labels)
+    try:
+        places = lines.positions_in(entries.row_labels)
+    except InputError:
+        raise InputError(
+            f"{what} need an index of distinct ids like {lines.name(0)}, but it starts with "
+            f"{entries.row_labels.name(0)}. Set the index, or pass an array in the data's order."
+        ) from None
     if places is None:
         raise InputError(f"{what} have {entries.shape[0]} rows, but need {lines.size}.")
     check_fits(entries.shape, 24, "Use fewer features.")

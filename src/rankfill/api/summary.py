@@ -16,7 +16,7 @@ def heldout_line(rmse: float, baseline: float, scale: str | bool) -> str:
     return f"RMSE {rmse:.4g}{units}, against {baseline:.4g} for {rival} alone"
 
 
-def summarise(fit: "Fit") -> str:
+def summary_lines(fit: "Fit") -> list[tuple[str, str]]:
     (rows, cols), count = fit.shape, len(fit.source.entries)
     settings = "".join(f", {name} {value:.4g}" for name, value in fit.settings.items())
     treatment = [
@@ -39,5 +39,9 @@ def summarise(fit: "Fit") -> str:
     ]
     if fit.heldout_rmse is not None and fit.baseline_rmse is not None:
         lines.append(("held out", heldout_line(fit.heldout_rmse, fit.baseline_rmse, fit.scale)))
-    lines += [("warning", warning) for warning in fit.warnings]
-    return "\n".join(f"{name:<10} {text}" for name, text in lines if text)
+    return [(name, text) for name, text in lines if text]
+
+
+def summarise(fit: "Fit") -> str:
+    lines = [*summary_lines(fit), *(("warning", warning) for warning in fit.warnings)]
+    return "\n".join(f"{name:<10} {text}" for name, text in lines)

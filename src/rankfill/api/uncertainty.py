@@ -1,6 +1,7 @@
 """How far a new observation may lie from a prediction, and completed tables that show it."""
 
 import math
+from numbers import Real
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -11,7 +12,13 @@ from rankfill.completion.averaging import model_of
 from rankfill.completion.driver import Errors
 from rankfill.completion.posterior import Draw, Posterior
 from rankfill.completion.scaling import Sides, centred
+from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array
+
+
+def check_level(level: object) -> None:
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise InputError(f"level must be a share between 0 and 1, not {level!r}.")
 
 
 def _scales(predictor: Predictor, rows: Array, cols: Array) -> Array:
@@ -19,9 +26,11 @@ def _scales(predictor: Predictor, rows: Array, cols: Array) -> Array:
 
 
 def reach_of_errors(
-    errors: Errors, predictor: Predictor, rows: Array, cols: Array, level: float
+    errors: Errors | None, predictor: Predictor, rows: Array, cols: Array, level: float
 ) -> Array:
     """The split-conformal quantile. Past the largest held-out error, it grows as a Gaussian's."""
+    if errors is None:
+        raise InputError("This fit has no held-out errors to give intervals by. Let it run longer.")
     highest = errors.count / (errors.count + 1)
     shares = np.linspace(1 / (errors.count + 1), highest, len(errors.quantiles))
     size = float(np.interp(level, shares, errors.quantiles))
@@ -44,7 +53,21 @@ def reach_of_posterior(
     shares = np.linspace(0, 1, 9)
     quantiles = stdtrit(max(count - 1, 1) / np.maximum(shares**2, 1e-9), 0.5 + level / 2)
     factor = np.interp(doubt / (doubt + noise), shares, quantiles)
+    if predictor.by_column:
+        # The chain takes each column's mean and spread as known, though few entries gave them.
+        seen = np.maximum((predictor.parent or predictor).data.layout.col_counts, 2)
+        wider = stdtrit(seen - 1, 0.5 + level / 2) / ndtri(0.5 + level / 2)
+        factor *= (wider * np.sqrt(seen / (seen - 1)))[cols]
     return factor * np.sqrt(doubt + noise) * abs(posterior.spread) * _scales(predictor, rows, cols)
+
+
+def is_short(predictor: Predictor, rows: Array, cols: Array) -> Array:
+    """Whether a cell's row or column has fewer entries than the model has factors."""
+    counts = (
+        predictor.data.layout.row_counts,
+        (predictor.parent or predictor).data.layout.col_counts,
+    )
+    return np.minimum(counts[0][rows], counts[1][cols]) < predictor.model.rank
 
 
 def reach_of_baseline(predictor: Predictor, cols: Array, level: float) -> Array:

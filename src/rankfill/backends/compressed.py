@@ -82,9 +82,12 @@ class CompressedRows(Observed, Generic[L]):
                 return None
         return on_host(found)
 
-    def magnitudes(self, count: int) -> Array:
+    def some(self, count: int) -> Array:
         places = np.linspace(0, self.count - 1, min(count, self.count)).round().astype(np.int64)
-        return on_host(self.xp.sort(self.xp.abs(self.values))[places])
+        return on_host(self.values[places])
+
+    def magnitudes(self, count: int) -> Array:
+        return self.with_values(self.xp.sort(self.xp.abs(self.values))).some(count)
 
     def solve_rows(
         self,

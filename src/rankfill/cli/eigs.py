@@ -1,27 +1,29 @@
 """`rankfill eigs`."""
 
-from functools import partial
 from typing import Annotated
 
 from typer import Option
 
 from rankfill.cli import common
+from rankfill.cli.console import Console
+from rankfill.cli.results import Folder, numbered
 
 
 def eigs(
-    source: common.Source,
+    sources: common.Sources,
+    *,
     k: common.Count = None,
-    output: common.Folder = None,
+    folder: Folder,
     which: Annotated[
         str, Option(help="LM, SM, LR, SR, LI or SI; for a symmetric matrix also LA, SA or BE.")
     ] = "LM",
     sigma: Annotated[float | None, Option(help="Find the values nearest this.")] = None,
     tol: common.Tolerance = 1e-8,
     max_iter: common.MaxIter = None,
-    layout: common.Layout = None,
-    header: common.Header = None,
     seed: common.Seed = 0,
     device: common.Device = "cpu",
+    reading: common.Reading,
+    console: Console,
 ) -> None:
     """Eigenvalues and vectors of a square grid, or of a long table read as a sparse matrix.
 
@@ -30,11 +32,11 @@ def eigs(
     import numpy as np
 
     from rankfill.api import eigs as solvers
-    from rankfill.files.numeric import read_matrix, write_named
+    from rankfill.files.numeric import read_matrix
 
-    matrix = read_matrix(source, layout, header).without_holes().square()
+    matrix = read_matrix(sources, reading.options(), "refused").square()
     solve = solvers.eigsh if which in ("LA", "SA", "BE") or device == "cuda" else solvers.eigs
-    with common.plain_warnings():
+    with console.busy("computing"):
         result = solve(
             matrix.values,
             k,
@@ -46,12 +48,15 @@ def eigs(
             device=device,
         )
     values, vectors = (part if np.imag(part).any() else np.real(part) for part in result)
-    names, columns = common.numbered("", len(values)), common.numbered("x", len(values))
-    print(matrix.describe())
-    print(repr(result).splitlines()[0])
-    common.print_table(["", "eigenvalue"], names, values)
-    writers = {
-        "values.csv": partial(write_named, "", names, ["value"], values[:, None]),
-        "vectors.csv": partial(write_named, "row", matrix.row_names, columns, vectors),
+    names, columns = numbered("", len(values)), numbered("x", len(values))
+    console.say(f"read {matrix.describe()}", read=matrix.describe())
+    console.say(
+        repr(result).splitlines()[0], converged=result.converged, residuals=result.residuals
+    )
+    console.say(None, values=values)
+    console.table(["", "eigenvalue"], names, values)
+    tables = {
+        "values": ("", names, ["value"], values[:, None]),
+        "vectors": ("row", matrix.row_names, columns, vectors),
     }
-    common.write_results(output, source, writers)
+    folder.write(console, sources, tables)

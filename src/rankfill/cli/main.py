@@ -6,9 +6,13 @@ from typing import Annotated
 import typer
 
 from rankfill import __version__
+from rankfill.cli.common import as_command
 from rankfill.cli.complete import complete
 from rankfill.cli.eigs import eigs
+from rankfill.cli.evaluate import evaluate
 from rankfill.cli.pca import pca
+from rankfill.cli.predict import predict
+from rankfill.cli.recommend import recommend
 from rankfill.cli.regress import regress
 from rankfill.cli.svd import svd
 from rankfill.core.errors import InputError
@@ -16,8 +20,8 @@ from rankfill.core.errors import InputError
 BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (complete, svd, eigs, pca, regress):
-    app.command(no_args_is_help=True)(command)
+for command in (complete, predict, recommend, evaluate, svd, eigs, pca, regress):
+    app.command(no_args_is_help=True)(as_command(command))
 
 
 def _show_version(asked: bool) -> None:

@@ -1,11 +1,12 @@
 """`rankfill regress`."""
 
-from functools import partial
 from typing import Annotated, Any
 
 from typer import Option
 
 from rankfill.cli import common
+from rankfill.cli.console import Console
+from rankfill.cli.results import Folder
 from rankfill.core.errors import InputError
 
 _FOLDS = 5
@@ -19,19 +20,21 @@ def _number_or_cv(option: str, text: str | None, kind: type) -> Any:
 
 
 def regress(
-    source: common.Source,
+    sources: common.Sources,
+    *,
     target: Annotated[
         list[str], Option("--target", "-y", help="A column to predict, by name or number from 1.")
     ],
-    output: common.Folder = None,
+    folder: Folder,
     components: Annotated[
         str | None, Option("--components", "-k", help="Use this many principal components, or cv.")
     ] = None,
     alpha: Annotated[str, Option(help="The ridge penalty, or cv.")] = "0",
     intercept: Annotated[bool, Option(help="Whether to fit a constant.")] = True,
     scale: common.Scale = False,
-    header: common.Header = None,
     seed: common.Seed = 0,
+    reading: common.Reading,
+    console: Console,
 ) -> None:
     """Regress columns of a grid on all its other numeric columns.
 
@@ -40,10 +43,13 @@ def regress(
     import numpy as np
 
     from rankfill.estimators import SVDRegressor
-    from rankfill.files.numeric import read_matrix, write_named
+    from rankfill.files.numeric import read_matrix
 
-    matrix = read_matrix(source, "grid", header).without_holes()
-    names, numbers = matrix.col_names, matrix.document.structure.value_columns + 1
+    matrix = read_matrix(sources, reading.options(layout="grid"), "refused")
+    names, grid = matrix.col_names, matrix.document.grid
+    if matrix.document.is_long:
+        raise InputError(f"{sources[0]} is a sparse matrix. Use SVDRegressor in Python.")
+    numbers = np.array(grid.value_columns if grid else range(len(names))) + 1
     places = {str(number): k for k, number in enumerate(numbers)} | {
         n: k for k, n in enumerate(names)
     }
@@ -56,7 +62,7 @@ def regress(
     others = [k for k in range(len(names)) if k not in chosen]
     data, targets = matrix.values[:, others], matrix.values[:, chosen]
     if not others or len(data) < (_FOLDS if "cv" in (components, alpha) else 2):
-        raise InputError(f"{source} has too few rows, or no column besides the target.")
+        raise InputError(f"{sources[0]} has too few rows, or no column besides the target.")
     model = SVDRegressor(
         _number_or_cv("--components", components, int),
         alpha=_number_or_cv("--alpha", alpha, float),
@@ -65,20 +71,26 @@ def regress(
         cv=_FOLDS,
         random_state=seed,
     )
-    with common.plain_warnings():
+    with console.busy("computing"):
         fitted = model.fit(data, targets).predict(data)
     terms, headings = ["(intercept)", *(names[k] for k in others)], [names[k] for k in chosen]
     table = np.vstack([model.intercept_, model.coef_.T])
-    print(matrix.describe())
-    print(
+    console.say(f"read {matrix.describe()}", read=matrix.describe())
+    explained = model.score(data, targets)
+    console.say(
         f"{model.n_components_} components of {len(others)} columns, alpha {model.alpha_:.4g}, "
-        f"R² {model.score(data, targets):.4f} on the fitted rows"
+        f"R² {explained:.4f} on the fitted rows",
+        components=model.n_components_,
+        alpha=model.alpha_,
+        r2=explained,
     )
     if hasattr(model, "cv_errors_"):
-        print(f"cross-validated RMSE {model.cv_errors_.min() ** 0.5:.4g}")
-    common.print_table(["", *headings], terms, *table.T)
-    writers = {
-        "coefficients.csv": partial(write_named, "term", terms, headings, table),
-        "fitted.csv": partial(write_named, "row", matrix.row_names, headings, fitted),
+        error = model.cv_errors_.min() ** 0.5
+        console.say(f"cross-validated RMSE {error:.4g}", cv_rmse=error)
+    console.say(None, targets=headings, terms=terms, coefficients=table.T)
+    console.table(["", *headings], terms, *table.T)
+    tables = {
+        "coefficients": ("term", terms, headings, table),
+        "fitted": ("row", matrix.row_names, headings, fitted),
     }
-    common.write_results(output, source, writers)
+    folder.write(console, sources, tables)

@@ -1,17 +1,19 @@
 """`rankfill svd`."""
 
-from functools import partial
 from typing import Annotated
 
 from typer import Option
 
 from rankfill.cli import common
+from rankfill.cli.console import Console
+from rankfill.cli.results import Folder, numbered
 
 
 def svd(
-    source: common.Source,
+    sources: common.Sources,
+    *,
     k: common.Count = None,
-    output: common.Folder = None,
+    folder: Folder,
     variance: Annotated[float | None, Option(help="Choose k to reach this share.")] = None,
     threshold: Annotated[float | None, Option(help="Find every value above this.")] = None,
     smallest: Annotated[bool, Option("--smallest", help="Find the smallest values.")] = False,
@@ -20,20 +22,20 @@ def svd(
     method: Annotated[str, Option(help="The SVD engine.")] = "auto",
     tol: common.Tolerance = 1e-8,
     max_iter: common.MaxIter = None,
-    layout: common.Layout = None,
-    header: common.Header = None,
     seed: common.Seed = 0,
     device: common.Device = "cpu",
+    reading: common.Reading,
+    console: Console,
 ) -> None:
     """Singular values and vectors of a full grid, or of a long table read as a sparse matrix.
 
     Example: rankfill svd counts.csv -k 10 -o svd/
     """
     from rankfill.api.svds import svds
-    from rankfill.files.numeric import read_matrix, write_named
+    from rankfill.files.numeric import read_matrix
 
-    matrix = read_matrix(source, layout, header).without_holes()
-    with common.plain_warnings():
+    matrix = read_matrix(sources, reading.options(), "refused")
+    with console.busy("computing"):
         result = svds(
             matrix.values,
             k,
@@ -48,17 +50,16 @@ def svd(
             seed=seed,
             device=device,
         )
-    names = common.numbered("", len(result.s))
-    print(matrix.describe())
-    print(repr(result).splitlines()[0])
-    common.print_table(["", "singular value"], names, result.s)
-    writers = {
-        "values.csv": partial(write_named, "", names, ["value"], result.s[:, None]),
-        "u.csv": partial(
-            write_named, "row", matrix.row_names, common.numbered("u", len(names)), result.u
-        ),
-        "v.csv": partial(
-            write_named, "column", matrix.col_names, common.numbered("v", len(names)), result.vt.T
-        ),
+    names = numbered("", len(result.s))
+    console.say(f"read {matrix.describe()}", read=matrix.describe())
+    console.say(
+        repr(result).splitlines()[0], converged=result.converged, residuals=result.residuals
+    )
+    console.say(None, values=result.s)
+    console.table(["", "singular value"], names, result.s)
+    tables = {
+        "values": ("", names, ["value"], result.s[:, None]),
+        "u": ("row", matrix.row_names, numbered("u", len(names)), result.u),
+        "v": ("column", matrix.col_names, numbered("v", len(names)), result.vt.T),
     }
-    common.write_results(output, source, writers)
+    folder.write(console, sources, tables)

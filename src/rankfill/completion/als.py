@@ -28,6 +28,7 @@ class ALS(Method):
 
     name: ClassVar[str] = "als"
     default_max_iter: ClassVar[int] = 500
+    needs_one_unit: ClassVar[bool] = True
     fits_offsets: ClassVar[bool] = True
     takes_weights: ClassVar[bool] = True
 

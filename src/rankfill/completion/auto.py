@@ -63,7 +63,7 @@ class _Trial(GaussNewton):
             training.rounding**0.6
             * min(baseline, training.norm / data.count**0.5 * training.setting_unit)
         )
-        return proven or (chosen.heldout_rmse or 0) < self.hurdle * baseline
+        return not chosen.loose and (proven or (chosen.heldout_rmse or 0) < self.hurdle * baseline)
 
 
 def run(

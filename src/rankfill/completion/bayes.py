@@ -40,6 +40,7 @@ class Bayes(Method):
 
     name: ClassVar[str] = "bayes"
     default_max_iter: ClassVar[int] = 2000
+    needs_one_unit: ClassVar[bool] = True
     fits_offsets: ClassVar[bool] = True
     takes_weights: ClassVar[bool] = True
     takes_features: ClassVar[bool] = True

@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
+import numpy as np
+
 from rankfill.completion.method import Iterate, Method
 from rankfill.completion.problem import Problem
-from rankfill.completion.scaling import unscaled
-from rankfill.core.factors import Triplets
+from rankfill.completion.scaling import centred, unscaled
+from rankfill.core.factors import Model, Scaling, Triplets
 from rankfill.core.protocols import Array
 
 # A fit this much worse than predicting zero will not come back.
 _DIVERGED_RESIDUAL = 1e4
-_QUANTILES = 1001
+_QUANTILES, _SHOWN = 1001, 2000
 
 
 class Status(StrEnum):
@@ -45,6 +47,9 @@ class Errors(NamedTuple):
 
     count: int  # type: ignore[assignment]
     quantiles: Array
+    # Some held-out values and their predictions, in the units of the held-out RMSE.
+    actual: Array
+    predicted: Array
 
 
 @dataclass(frozen=True)
@@ -115,9 +120,20 @@ def run(method: Method, problem: Problem, observe: Callable[[Step], bool | None]
         return Outcome(best, status, history)
     training = problem.training
     model = best.model if problem.held_out is not None else best.trial or best.model
-    errors = unscaled(training.errors(model), problem.scaling)
-    sizes = Errors(errors.count, errors.magnitudes(_QUANTILES)) if errors.count else None
-    return Outcome(best, status, history, training.score(training.baseline), sizes)
+    baseline = training.score(training.baseline)
+    return Outcome(best, status, history, baseline, _errors(training, model, problem.scaling))
+
+
+def _errors(training: Problem, model: Model, scaling: Scaling) -> Errors | None:
+    if training.held_out is None or not training.held_out.count:
+        return None
+    errors, actual = unscaled(training.errors(model), scaling), training.held_out
+    if training.scale:
+        actual = unscaled(centred(actual, scaling), scaling)
+    shown, missed = (
+        each.some(_SHOWN) * np.float64(training.setting_unit) for each in (actual, errors)
+    )
+    return Errors(errors.count, errors.magnitudes(_QUANTILES), shown, shown - missed)
 
 
 def _reason_to_stop(

@@ -7,7 +7,7 @@ from typing import ClassVar
 from rankfill.completion.method import Iterate, Method
 from rankfill.completion.newton_step import Newton, freedom
 from rankfill.completion.problem import Problem
-from rankfill.core.factors import Triplets
+from rankfill.core.factors import Model, Triplets
 
 _STEPS_PER_RANK = 40
 # A rank is spent once a step leaves this share of the residual, with ample and with scarce entries.
@@ -15,6 +15,7 @@ _SPENT, _SPENT_IF_SCARCE = 0.8, 0.97
 # A higher rank must lower the held-out error by this factor.
 _GAIN = 0.98
 _PATIENCE = 2
+_LOOSE = 0.02
 # Few entries a line may show no gain until the true rank. Small problems then try every rank.
 _SMALL = 100_000
 
@@ -43,15 +44,18 @@ class GaussNewton(Method):
         return max(self.tolerance(1e-11), 4 * problem.rounding) * problem.norm
 
     def iterate(self, problem: Problem) -> Iterator[Iterate]:
-        if not self.searches():
-            most = self.rank or 1
-            yield from self._fit(Newton(problem, problem.start().first(most)), most)
-            return
-        chosen = yield from self._search(problem.training)
-        if self._is_promising(problem.training, chosen):
+        scores: tuple[float | None, Model | None]
+        if self.searches():
+            chosen = yield from self._search(problem.training)
+            if not self._is_promising(problem.training, chosen):
+                return
             solver = Newton(problem, problem.start(chosen.model))
-            for iterate in self._fit(solver, max(solver.rank, 1)):
-                yield replace(iterate, heldout_rmse=chosen.heldout_rmse, trial=chosen.model)
+            most, scores = max(solver.rank, 1), (chosen.heldout_rmse, chosen.model)
+        else:
+            most, scores = self.rank or 1, (None, None)
+            solver = Newton(problem, problem.start().first(most))
+        for iterate in self._fit(solver, most):
+            yield replace(iterate, heldout_rmse=scores[0], trial=scores[1])
 
     def _is_promising(self, training: Problem, chosen: Iterate) -> bool:
         """Whether to go on to a fit on all entries."""
@@ -69,9 +73,9 @@ class GaussNewton(Method):
                 solver.grow(most_rank)
             for change in _steps(solver, goal):
                 settled = solver.rank >= most_rank and abs(change) < 1e-4
-                yield Iterate(
-                    solver.model(), solver.size / problem.norm, solver.size <= goal or settled
-                )
+                done = solver.size <= goal or settled
+                loose = done and _shed_spare_rank(solver, goal)
+                yield Iterate(solver.model(), solver.size / problem.norm, done, loose=loose)
             grow = True
 
     def _search(self, training: Problem) -> Generator[Iterate, None, Iterate]:
@@ -110,7 +114,28 @@ class GaussNewton(Method):
                 best, least, failures = latest, error, 0
             if training.search_is_overdue() or self._is_hopeless(training, before, solver.size):
                 break
-        return best
+        solver.reset(training.start(best.model))
+        rank, loose = solver.rank, _shed_spare_rank(solver, goal)
+        if solver.rank < rank:
+            error, residual = training.score(solver.model()), solver.size / training.norm
+            best = replace(best, model=solver.model(), residual=residual, heldout_rmse=error)
+        return replace(best, loose=loose)
+
+
+def _shed_spare_rank(solver: Newton, goal: float) -> bool:
+    """Lower the rank while the fit is loose and stays as close. Returns whether it still is."""
+    while solver.loose_share() > _LOOSE:
+        before, size = solver.triplets, max(solver.size, goal)
+        solver.reset(before.first(solver.rank - 1))
+        for _ in range(_STEPS_PER_RANK * bool(solver.rank)):
+            last = solver.size
+            solver.step()
+            if solver.size <= goal or solver.size > 0.99 * last:
+                break
+        if solver.size > 1.5 * size:
+            solver.reset(before)
+            return True
+    return False
 
 
 def _steps(solver: Newton, goal: float) -> Iterator[float]:

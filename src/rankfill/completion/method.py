@@ -23,6 +23,8 @@ class Iterate:
     heldout_rmse: float | None = None
     # True while the method is still choosing its settings on held-out entries.
     searching: bool = False
+    # True if other models of this rank would fit the entries as well.
+    loose: bool = False
     # The model that earned `heldout_rmse`, where that is another than `model`.
     trial: Model | None = None
     # The ridge on a row's offset, if that is fitted along with the factors.
@@ -51,6 +53,8 @@ class Settings:
 class Method(Settings, ABC):
     default_max_iter: ClassVar[int]
     fits_offsets: ClassVar[bool] = False
+    # Whether a penalty or a prior would drown columns that are far smaller than others.
+    needs_one_unit: ClassVar[bool] = False
 
     def tolerance(self, default: float) -> float:
         return default if self.tol is None else self.tol

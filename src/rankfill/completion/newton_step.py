@@ -22,6 +22,9 @@ _AMPLE = 3.0
 _FEW_PER_LINE = 12
 # A row's own normal equations cost rank² an entry, which pays up to about this rank.
 _MOST_BLOCK_RANK = 30
+# The largest system that every back end solves exactly.
+_MOST_TESTED_RANK = 75
+_FAINT = 1e-4
 
 
 def freedom(shape: tuple[int, int], rank: int) -> int:
@@ -112,6 +115,24 @@ class Newton:
                 self.triplets = Triplets.of_product(moved[:rows], moved[rows:])
                 self.residual, self.size = residual, size
                 return
+
+    def loose_share(self) -> float:
+        """The share of rows or of columns that have enough entries, and yet are not determined.
+
+        A rank too many shows so: it has room to vary in the cells that are not observed.
+        """
+        (u, _, v), shares = self.triplets, []
+        if not 0 < self.rank <= _MOST_TESTED_RANK:
+            return 0.0
+        for zeros, other in zip(self._zeros, (v, u), strict=True):
+            counts = zeros.pattern().row_sums()
+            # Under a faint ridge, a row keeps of its centre only what its entries do not fix.
+            centre = zeros.random(self.problem.rng, len(counts), self.rank)
+            faint = np.full(self.rank, _FAINT * self.problem.density)
+            kept = zeros.solve_rows(other, faint, centre=centre).means
+            loose = ((kept * kept).sum(axis=1) > 0.01) & (counts > self.rank + 1)
+            shares.append(float(loose.mean()))
+        return max(shares)
 
     @cached_property
     def _zeros(self) -> tuple[Observed, Observed]:

@@ -10,16 +10,19 @@ from rankfill.core.protocols import Array, Observed
 
 # Half stars from 0 to 10 are 21 levels.
 _MOST_LEVELS = 25
-# A column's spread can be estimated from this many entries.
-_ENOUGH_FOR_A_SPREAD = 10
-# In a sparse matrix, so rough an estimate hides more of the low rank than it reveals.
+_TABLE_DENSITY = 0.1
+# In a sparser matrix, scales from fewer entries hide more of the low rank than they reveal.
 _ENOUGH_IF_SPARSE = 50
+# Ratios of columns: in magnitude, however few their entries, and in range.
+_VASTLY, _CLEARLY = 300, 50
 
 
 @dataclass(frozen=True)
 class Survey:
     rating_scale: tuple[float, float] | None
     is_table: bool
+    # Whether it is plain that the columns differ in their units.
+    is_mixed: bool = False
 
     @classmethod
     def of(cls, data: Observed) -> "Survey":
@@ -30,10 +33,16 @@ class Survey:
         ends = float(least.min()), float(greatest.max())
         if _has_levels(data, greatest - least, counts) or _share_both_ends(least, greatest, counts):
             return cls(ends, is_table=False)
-        enough = min(_ENOUGH_FOR_A_SPREAD, 0.2 * data.shape[0])
-        if data.count < 0.1 * math.prod(data.shape) and not _differ_vastly(least, greatest, counts):
-            enough = _ENOUGH_IF_SPARSE
-        return cls(None, is_table=bool(np.quantile(counts[counts > 0], 0.1) >= enough))
+        small, large = np.quantile(np.maximum(greatest, -least)[counts > 0], [0.05, 0.95])
+        is_table = (
+            data.count >= _TABLE_DENSITY * math.prod(data.shape)
+            or np.median(counts[counts > 0]) >= _ENOUGH_IF_SPARSE
+            or large > _VASTLY * small
+        )
+        # The widest of many columns is wider by chance, and the narrowest narrower.
+        spans = (greatest - least)[(greatest > least) & (counts >= 5)]
+        narrow, wide = np.quantile(spans, [0.02, 0.98]) if len(spans) else (0, 0)
+        return cls(None, bool(is_table), bool(is_table and wide > _CLEARLY * narrow))
 
     @property
     def scale(self) -> str | bool:
@@ -45,7 +54,7 @@ class Survey:
             return "the values are noisy, and lie on one rating scale"
         if self.is_table:
             return "the values are noisy, and the columns may be in different units"
-        return "the values are noisy, and many columns have too few entries to be scaled"
+        return "the values are noisy, and the columns have too few entries to be scaled"
 
 
 def _has_levels(data: Observed, spans: Array, counts: Array) -> bool:
@@ -58,11 +67,6 @@ def _has_levels(data: Observed, spans: Array, counts: Array) -> bool:
     flags = varied & (counts >= 30) & (spans < scale / 4)
     # Among thousands of films, a few are narrow by chance.
     return bool((not len(full) or np.quantile(full, 0.25) >= scale / 2) and flags.mean() < 0.005)
-
-
-def _differ_vastly(least: Array, greatest: Array, counts: Array) -> bool:
-    small, large = np.quantile(np.maximum(greatest, -least)[counts > 0], [0.05, 0.95])
-    return bool(large > 300 * small)
 
 
 def _share_both_ends(least: Array, greatest: Array, counts: Array) -> bool:

@@ -151,6 +151,10 @@ class Observed(Operator):
         """The distinct values, on the host, or None if there are more than `most`."""
 
     @abstractmethod
+    def some(self, count: int) -> Array:
+        """Up to `count` values, evenly spaced among the entries, on the host."""
+
+    @abstractmethod
     def magnitudes(self, count: int) -> Array:
         """Up to `count` evenly spaced quantiles of the absolute values, on the host."""
 

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> Non
     """Before the work starts, refuse what could not be written, or would replace other data."""
     taken = list(inputs)
     for path in filter(None, outputs):
+        if str(path) == "-":
+            continue
         for other in taken:
             both_exist = path.exists() and other.exists()
             if path.resolve() == other.resolve() or (both_exist and path.samefile(other)):
@@ -28,6 +31,11 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> Non
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
+    """The path "-" is standard output."""
+    if str(path) == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
     try:
@@ -40,19 +48,19 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def write_folder(
-    folder: Path, writers: Mapping[str, Callable[[BinaryIO], None]], inputs: Iterable[Path]
-) -> None:
+def write_together(writers: Mapping[Path, Callable[[BinaryIO], None]]) -> None:
     """No file takes its place until all have been written."""
-    if folder.suffix.lower() in (".csv", ".png") or folder.is_file():
+    with ExitStack() as drafts:
+        for path, write in writers.items():
+            file = drafts.enter_context(replacing(path))
+            write(file)
+            file.flush()
+
+
+def make_folder(folder: Path) -> None:
+    if folder.suffix.lower() in (".csv", ".png", ".xlsx", ".parquet") or folder.is_file():
         raise InputError(f"This command writes several files, so -o names a folder, not {folder}.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot create {folder}: {error.strerror}.") from None
-    check_outputs([folder / name for name in writers], inputs)
-    with ExitStack() as drafts:
-        for name, write in writers.items():
-            file = drafts.enter_context(replacing(folder / name))
-            write(file)
-            file.flush()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankfill.core.errors import InputError, check_choice
+from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array
 from rankfill.files.cells import Cells
 
@@ -15,6 +15,7 @@ _LABEL_NAME = re.compile(
     r"(.*[_ .]|user|item|movie|sample|patient)?id|index|row|user|customer|subject|sample|patient",
     re.IGNORECASE,
 )
+_VALUE_NAME = re.compile(r"rating|value|score|stars", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,11 @@ def recognise(
     cells: Cells, layout: str | None, header: bool | None, expect_holes: bool
 ) -> Structure:
     """To a command that fills holes, a table without any is more likely long than a grid."""
-    check_choice("layout", layout, (None, "grid", "long"))
     written = ~cells.is_blank[cells.codes]
     rows, columns = np.flatnonzero(written.any(axis=1)), np.flatnonzero(written.any(axis=0))
     if len(columns) < 2 or len(rows) < 1 + bool(header):
         raise InputError(
-            f"{cells.table.path} holds no table: it needs rows of at least two cells, "
+            f"{cells.table.name} holds no table: it needs rows of at least two cells, "
             "separated by commas, semicolons or tabs."
         )
     codes = cells.codes[:, columns][rows]
@@ -63,6 +63,11 @@ def recognise(
     has_header = bool(cells.is_word[long_codes[0, 2]]) if header is None else header
     rows, columns = rows[lines], columns[used]
     top = int(rows[0]) if has_header else None
+    if has_header and any(map(_VALUE_NAME.fullmatch, cells.names(top, columns[:2]))):
+        raise InputError(
+            f"{cells.table.name} seems to have its values ahead of its ids. Name its columns with "
+            "--row, --col and --value."
+        )
     return Structure(True, top, rows[has_header:], columns[:2], columns[2:3], columns[3:])
 
 
@@ -77,7 +82,7 @@ def _grid(
     numeric[0] &= not labels
     values = columns[numeric]
     if not len(values) or not len(body_rows):
-        raise InputError(f"{cells.table.path} has no column of numbers.")
+        raise InputError(f"{cells.table.name} has no column of numbers.")
     # Where there is nothing but numbers, a row of bare separators is one with nothing observed.
     if expect_holes and numeric.all():
         height, width = cells.codes.shape
@@ -123,7 +128,7 @@ def _is_long(cells: Cells, codes: Array, expect_holes: bool) -> bool:
     if len(pairs) < 0.9 * len(ids) or (body.shape[1] > 4 and (holes.any() or not expect_holes)):
         return False
     raise InputError(
-        f"{cells.table.path} could be a grid, or a list of row id, column id and value. "
+        f"{cells.table.name} could be a grid, or a list of row id, column id and value. "
         "Say which with --layout grid or --layout long (`layout=` in Python)."
     )
 

@@ -1,17 +1,18 @@
 """A file as a full matrix with named rows and columns, and named matrices as files."""
 
-import csv
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+import pyarrow as pa
 
-from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array
-from rankfill.files.read import Document, read_document
+from rankfill.files.document import Document, Holes, read_document
+from rankfill.files.ids import shown_ids
+from rankfill.files.options import ReadOptions
+from rankfill.files.writers import Piece, Style, check_table, write_table
 
 
 @dataclass(frozen=True)
@@ -24,20 +25,11 @@ class NamedMatrix:
     document: Document
 
     def describe(self) -> str:
-        zeros = "; cells not listed are zero" * self.document.structure.is_long
-        return f"read {self.document.describe()}{zeros}"
-
-    def without_holes(self) -> "NamedMatrix":
-        found = self.document.structure
-        if not found.is_long:
-            for row, col in np.argwhere(np.isnan(self.values)):
-                problem = "is a hole. Fill it first, with rankfill complete."
-                raise self.document.cells.fault(found.rows[row], found.value_columns[col], problem)
-        return self
+        return self.document.description + "; cells not listed are zero" * self.document.is_long
 
     def square(self) -> "NamedMatrix":
         """A long table's row and column ids name the same things, as in a list of edges."""
-        if not self.document.structure.is_long:
+        if not self.document.is_long or self.document.entries.row_ids is None:
             return self
         names = list(dict.fromkeys([*self.row_names, *self.col_names]))
         places, cells = {name: k for k, name in enumerate(names)}, self.values.tocoo()
@@ -46,32 +38,40 @@ class NamedMatrix:
         return NamedMatrix(values, names, names, self.document)
 
 
-def read_matrix(path: Path, layout: str | None, header: bool | None) -> NamedMatrix:
-    document = read_document(path, layout, header, None, expect_holes=False)
-    entries, found = document.entries, document.structure
-    ids = entries.row_ids
-    rows = [str(k + 1) for k in range(entries.shape[0])] if ids is None else list(ids)
-    if found.is_long:
-        from scipy.sparse import coo_array
+def read_matrix(paths: Sequence[Path], options: ReadOptions, holes: Holes) -> NamedMatrix:
+    document = read_document(paths, options, holes)
+    entries, grid, layout = document.entries, document.grid, document.entries.matrix.layout
+    rows, cols = (
+        shown_ids(labels).cast(pa.string()).to_pylist()
+        for labels in (entries.row_labels, entries.col_labels)
+    )
+    if grid is not None:
+        return NamedMatrix(grid.values, rows, grid.names(grid.value_columns), document)
+    if document.is_long:
+        from scipy.sparse import csr_array
 
-        if (
-            len(entries) < len(found.rows)
-            and np.isnan(document.cells.numbers(found.rows, found.value_columns)).any()
-        ):
-            raise InputError(f"{path} lists a cell without a value. Give it one, or drop its row.")
-        assert entries.col_ids is not None
-        values = coo_array((entries.values, (entries.rows, entries.cols)), entries.shape)
-        return NamedMatrix(values, rows, list(entries.col_ids), document)
-    values = np.full(entries.shape, np.nan)
+        parts = entries.matrix.values, layout.columns.view(np.int32), layout.starts
+        return NamedMatrix(csr_array(parts, entries.shape), rows, cols, document)
+    values = np.full(entries.shape, np.nan, entries.values.dtype)
     entries.matrix.write_into(values, 0)
-    return NamedMatrix(values, rows, document.names(found.value_columns), document)
+    return NamedMatrix(values, rows, cols, document)
 
 
 def write_named(
-    corner: str, row_names: Sequence[Any], col_names: Sequence[str], values: Array, file: BinaryIO
+    corner: str,
+    row_names: Sequence[str],
+    col_names: Sequence[str],
+    values: Array,
+    path: Path,
+    file: BinaryIO,
 ) -> None:
-    text = io.TextIOWrapper(file, "utf-8", newline="")
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([corner, *col_names])
-    writer.writerows([name, *row.tolist()] for name, row in zip(row_names, values, strict=True))
-    text.detach()
+    if path.suffix == ".npy":
+        np.save(file, values)
+    elif path.suffix == ".mtx":
+        from scipy.io import mmwrite
+
+        mmwrite(file, values, symmetry="general")
+    else:
+        check_table(path, (len(values), len(col_names) + 1), "Choose another --format.")
+        columns = [pa.array(row_names, pa.string()), *values.T]
+        write_table(file, path, [corner, *col_names], [Piece(columns)], Style())

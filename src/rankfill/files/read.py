@@ -1,89 +1,53 @@
-"""`read`: from a file to `Entries`."""
+"""`read`: from files to `Entries`."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from rankfill.api.entries import Entries
+from rankfill.files.options import ReadOptions
 
-from rankfill.api.entries import Entries, dense_entries
-from rankfill.api.labels import Labels
-
-if TYPE_CHECKING:
-    from rankfill.files.cells import Cells
-    from rankfill.files.layouts import Structure
-
-
-@dataclass(frozen=True)
-class Document:
-    """A file's entries, and what is needed to write it again filled."""
-
-    entries: Entries
-    cells: "Cells"
-    structure: "Structure"
-
-    def names(self, columns: Any) -> list[str]:
-        """From the header, or else by position from 1."""
-        header = self.structure.header
-        if header is None:
-            return [f"column {column + 1}" for column in columns]
-        return self.cells.texts.take(self.cells.codes[header, columns]).to_pylist()
-
-    def describe(self) -> str:
-        found = self.structure
-        if found.is_long:
-            names = self.names([*found.id_columns, *found.value_columns])
-            text = "a long table: rows from {!r}, columns from {!r}, values from {!r}".format(
-                *names
-            )
-        else:
-            text = f"a grid {'without' if found.header is None else 'with'} a header"
-            text += ", and labels in its first column" * len(found.id_columns)
-        others = ", ".join(map(repr, self.names(found.other_columns)))
-        return f"{text}; not used: {others}" if others else text
-
-
-def read_document(
-    path: Path,
-    layout: str | None,
-    header: bool | None,
-    duplicates: str | None,
-    expect_holes: bool = True,
-) -> Document:
-    from rankfill.files.cells import Cells
-    from rankfill.files.layouts import recognise
-    from rankfill.files.text import read_text
-
-    cells = Cells.of(read_text(path))
-    found = recognise(cells, layout, header, expect_holes)
-    values = cells.numbers(found.rows, found.value_columns)
-    for column in found.id_columns if found.is_long else ():
-        if (blank := cells.is_blank[cells.codes[found.rows, column]]).any():
-            raise cells.fault(found.rows[blank.argmax()], column, "is no id. Give this entry one.")
-    ids = [cells.text(found.rows, column) for column in found.id_columns]
-    if found.is_long:
-        entries = Entries.from_ids(ids[0], ids[1], values[:, 0], duplicates=duplicates)
-        return Document(entries, cells, found)
-
-    row_ids = ids[0].to_numpy(zero_copy_only=False) if ids else None
-    col_ids = None
-    if found.header is not None:
-        names = cells.texts.take(cells.codes[found.header, found.value_columns])
-        col_ids = np.array(names.to_pylist(), dtype=object)
-    labels = Labels("row", len(values), row_ids), Labels("column", values.shape[1], col_ids)
-    return Document(dense_entries(values, *labels), cells, found)
+PathName = str | os.PathLike[str]
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: PathName | Iterable[PathName],
     *,
     layout: str | None = None,
     header: bool | None = None,
+    row: str | None = None,
+    col: str | None = None,
+    value: str | None = None,
+    columns: Sequence[str] | None = None,
+    sheet: str | None = None,
+    missing: Sequence[str | float] | str | float | None = None,
     duplicates: str | None = None,
+    top_rows: int | None = None,
+    top_cols: int | None = None,
 ) -> Entries:
-    """Read a CSV file: a grid with empty cells, or rows of row id, column id and value.
+    """Read text, a spreadsheet, Parquet, Matrix Market, .npy or .npz. Ids stay text.
 
-    `layout` ("grid" or "long") and `header` are recognised unless given. Ids stay text.
+    path: one file, several to be read as one table, or "-" for standard input.
+    layout, header: "grid" or "long", and whether the first row holds names. Recognised by default.
+    row, col, value: the columns of a long table. columns: those of a grid that form the matrix.
+    sheet: of a workbook, or the array of an .npz file.
+    missing: more markers of a hole, such as -999.
+    duplicates: "mean" or "last", for a cell that is given twice.
+    top_rows, top_cols: keep only so many, those with the most entries.
     """
-    return read_document(Path(path), layout, header, duplicates).entries
+    from rankfill.files.document import read_document
+
+    paths = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
+    markers = [missing] if isinstance(missing, str | int | float) else missing
+    row, col, value = (None if name is None else str(name) for name in (row, col, value))
+    chosen = (
+        [columns]
+        if isinstance(columns, str)
+        else None
+        if columns is None
+        else list(map(str, columns))
+    )
+    options = ReadOptions(
+        layout, header, row, col, value, chosen, sheet, markers, duplicates, top_rows, top_cols
+    )
+    return read_document(paths, options).entries

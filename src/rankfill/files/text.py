@@ -1,13 +1,13 @@
-"""Delimited text, as columns of cells that are still text."""
+"""Delimited text."""
 
 import csv
 import io
+import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import islice
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, NamedTuple
 
 import charset_normalizer
 import pyarrow as pa
@@ -15,99 +15,173 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from rankfill.core.errors import InputError
+from rankfill.files.table import File, Table
 
-_DELIMITERS = "\t;|, "
-_SAMPLE_BYTES, _SAMPLE_ROWS = 2**22, 200
+_SAMPLE_BYTES, _SAMPLE_ROWS, _HEAD_ROWS = 2**22, 200, 20_000
+_BLOCK_BYTES = 2**23
+# Columns that are lined up with runs of spaces.
+_ALIGNED = "  "
 
 
-@dataclass(frozen=True)
-class TextTable:
-    path: Path
-    columns: list[Any]  # Arrow arrays of text, stripped of spaces
-    first_row: int  # where the table starts in the file, from 1
+class Dialect(NamedTuple):
     delimiter: str
+    width: int
+    title_lines: int
 
 
-def _decode(path: Path) -> str:
-    try:
-        raw = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+def _encoding(file: File) -> str:
+    """Judged by the first block that is more than ASCII, with the bytes that follow it."""
+    with file.reading(), file.open() as stream:
+        while (block := stream.read(2**20)).isascii() and b"\0" not in block:
+            if not block:
+                return "utf8"
+        # Whole characters only: a line feed and its partner in UTF-16 end on an even byte.
+        more = stream.read(2**16)
+        block += more[: (more.rfind(b"\n") + 2) // 2 * 2] if len(more) == 2**16 else more
+    block = block[:-1] if len(more) == 2**16 and block[-1] > 127 else block
     # Columns of numbers look like noise to the detector, so none is turned down for that.
     found = charset_normalizer.from_bytes(
-        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9
+        block, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9
     )
-    text = str(min(found, key=lambda match: match.encoding != "utf_8", default="\0"))
-    if "\0" in text:
-        raise InputError(f"{path} is not a text file. Save it as CSV, in UTF-8.")
-    if not text.strip():
-        raise InputError(f"{path} is empty.")
-    return text
+    best = min(found, key=lambda match: match.encoding != "utf_8", default=None)
+    if best is None or "\0" in str(best):
+        raise InputError(f"{file.name} is not a text file. Save it as CSV, in UTF-8.")
+    return best.encoding.replace("utf_8", "utf8")
 
 
-def _dialect(text: str) -> tuple[str, int, int]:
+def _dialect(text: str) -> Dialect:
     """The delimiter that splits the rows most evenly, their width, and the lines of title above."""
     found = []
-    for delimiter in _DELIMITERS:
-        reader = csv.reader(io.StringIO(text[:_SAMPLE_BYTES], newline=""), delimiter=delimiter)
+    # MovieLens has "::", which reads as colons with empty columns between them.
+    colons = [":"] if re.match(r"[^,;\t\n]+::", text) else []
+    for delimiter in [*colons, *"\t;|,", _ALIGNED, " "]:
+        sample = _squeezed(text[: _SAMPLE_BYTES // 4]) if delimiter == _ALIGNED else text
+        reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter[0])
         try:
             rows = [(row, reader.line_num) for row in islice(reader, _SAMPLE_ROWS)]
         except csv.Error:  # one enormous field: not this delimiter
             continue
         widths = Counter(len(row) for row, _ in rows if len(row) > 1)
-        if not widths:
+        if not widths or (delimiter == _ALIGNED and text.startswith(sample)):
             continue
         width, votes = widths.most_common(1)[0]
         title = 0
         for row, line in rows:
             cells = [cell for cell in row if cell.strip()]
-            if len(cells) > 1 or (cells and len(row) == width):
+            remark = len(row) != width and row[:1] and row[0].startswith("#")
+            if not remark and (len(cells) > 1 or (cells and len(row) == width)):
                 break
             title = title if len(row) == width else line
         # Spaces also occur within cells and titles, so they win only where nothing else is regular.
-        found.append((votes * (0.5 if delimiter == " " else 1), delimiter, width, title))
-    return max(found, key=lambda each: each[0])[1:] if found else (",", 1, 0)
+        found.append((votes * (0.5 if " " in delimiter else 1), Dialect(delimiter, width, title)))
+    return max(found, key=lambda each: each[0])[1] if found else Dialect(",", 1, 0)
 
 
-def read_text(path: Path) -> TextTable:
-    text = _decode(path)
-    delimiter, width, title = _dialect(text)
-    names, ragged = [str(k) for k in range(width)], []
+def _squeezed(text: str) -> str:
+    return re.sub(r"(?m)^ +| +(?=\r?$)|(?<= ) +", "", text)
 
-    def on_ragged(row: Any) -> str:
-        if row.text.strip(delimiter + " \t"):
-            ragged.append(row)
-        return "skip"
 
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(text.encode()),
-            pyarrow.csv.ReadOptions(
-                column_names=names, skip_rows=title, block_size=2**24, use_threads=False
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+class TextTable(Table):
+    def __init__(self, file: File) -> None:
+        self.file, self.name, self.encoding = file, file.name, _encoding(file)
+        with file.reading(), file.open() as stream:
+            self.start = stream.read(_SAMPLE_BYTES).decode(self.encoding, "ignore").lstrip("\ufeff")
+        if not self.start.strip():
+            raise InputError(f"{self.name} is empty.")
+        self.delimiter, self.width, title = _dialect(self.start)
+        self.first_row = title + 1
+        if self.delimiter == _ALIGNED:
+            with file.reading("text", UnicodeError), file.open() as stream:
+                file.held = _squeezed(stream.read().decode(self.encoding)).encode()
+            self.delimiter, self.encoding = " ", "utf8"
+
+    def _refuse(self, row: Any) -> InputError:
+        return InputError(
+            f"{self.name}, row {row.number}: {row.actual_columns} cells where other rows have "
+            f"{self.width}: {row.text[:60]!r}. Give it as many, or remove it."
         )
-    except pa.ArrowInvalid as error:
-        raise InputError(f"{path} cannot be read as CSV: {error}") from None
-    if ragged:
-        raise InputError(
-            f"{path}, row {ragged[0].number}: {ragged[0].actual_columns} cells where other rows "
-            f"have {width}: {ragged[0].text[:60]!r}. Give it as many, or remove it."
-        )
-    columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
-    return TextTable(path, columns, title + 1, delimiter)
 
+    def parse(
+        self,
+        types: dict[int, Any],
+        *,
+        skip: int = 0,
+        holes: Sequence[str] = (),
+        threaded: bool = False,
+        reader: Callable[..., Any] = pyarrow.csv.read_csv,
+    ) -> tuple[Any, list[Any]]:
+        """The columns in `types`, and the rows of another length, numbered unless `threaded`."""
+        names, ragged = [str(k) for k in range(self.width)], []
 
-def write_text(file: BinaryIO, pieces: Iterable[list[Any]], delimiter: str) -> None:
-    """Write pieces of rows, each given as columns of text."""
-    for columns in pieces:
-        special = f'["\r\n{delimiter}]'
-        quoted = any(pc.any(pc.match_substring_regex(c, special)).as_py() for c in columns)
-        options = pyarrow.csv.WriteOptions(
-            include_header=False, delimiter=delimiter, quoting_style="needed" if quoted else "none"
-        )
-        table = pa.table(columns, names=[str(k) for k in range(len(columns))])
-        pyarrow.csv.write_csv(table, file, options)
+        def on_ragged(row: Any) -> str:
+            if row.text.strip(self.delimiter + " \t\x1a"):
+                ragged.append(row)
+            return "skip"
+
+        with self.file.open() as stream:
+            table = reader(
+                stream,
+                pyarrow.csv.ReadOptions(
+                    column_names=names,
+                    skip_rows=self.first_row - 1 + skip,
+                    block_size=_BLOCK_BYTES,
+                    use_threads=threaded,
+                    encoding=self.encoding,
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types={str(k): kind for k, kind in types.items()},
+                    include_columns=[str(k) for k in types],
+                    null_values=list(holes),
+                ),
+            )
+        return table, ragged
+
+    @cached_property
+    def _texts(self) -> list[Any]:
+        return self._as_texts(pyarrow.csv.read_csv)
+
+    def _as_texts(self, reader: Callable[..., Any]) -> list[Any]:
+        with self.file.reading("text", UnicodeError):
+            table, ragged = self.parse(dict.fromkeys(range(self.width), pa.string()), reader=reader)
+        if ragged:
+            raise self._refuse(ragged[0])
+        return [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
+
+    def texts(self) -> list[Any]:
+        return self._texts
+
+    def head(self) -> tuple[list[Any], bool]:
+        if len(self.start) < _SAMPLE_BYTES // 8:
+            return self.texts(), True
+
+        def first_rows(*arguments: Any) -> Any:
+            with pyarrow.csv.open_csv(*arguments) as batches:
+                return pa.table(batches.read_next_batch()[:_HEAD_ROWS])
+
+        return self._as_texts(first_rows), False
+
+    def coded(self, columns: Sequence[int], skip: int, holes: Sequence[str]) -> list[Any]:
+        if "_texts" in vars(self):
+            return super().coded(columns, skip, holes)
+        types = dict.fromkeys(columns, pa.dictionary(pa.int32(), pa.string()))
+        lines = self._lines_of_first(skip)
+        with self.file.reading("text", UnicodeError):
+            try:
+                numeric = types | dict.fromkeys(columns[2:], pa.float64())
+                table, ragged = self.parse(numeric, skip=lines, holes=holes, threaded=True)
+            except pa.ArrowInvalid:  # decimal commas or a word, which the cells' text will show
+                table, ragged = self.parse(types, skip=lines, threaded=True)
+            if ragged:
+                raise self._refuse(self.parse({0: pa.string()})[1][0])
+        return table.columns
+
+    def _lines_of_first(self, rows: int) -> int:
+        """Arrow skips by lines, of which an empty one is no row."""
+        lines = islice(io.StringIO(self.start, newline=""), self.first_row - 1, None)
+        reader = csv.reader(lines, delimiter=self.delimiter)
+        for _ in islice((row for row in reader if len(row) == self.width), rows):
+            pass
+        return reader.line_num

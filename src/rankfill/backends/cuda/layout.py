@@ -35,7 +35,7 @@ class Layout:
     def row_counts(self) -> Array:
         return self.xp.diff(self.starts)
 
-    @property
+    @cached_property
     def col_counts(self) -> Array:
         return self._by_columns[0].row_counts
 
@@ -65,7 +65,9 @@ class Layout:
         order = xp.argsort(keys, kind="stable")
         order = order.astype(np.int32) if self.count < 2**31 else order
         starts = xp.searchsorted(keys[order], xp.arange(cols + 1, dtype=keys.dtype))
-        return Layout(self.shape[::-1], starts, self.rows()[order]), order
+        layout = Layout(self.shape[::-1], starts, self.rows()[order])
+        layout.col_counts = self.row_counts
+        return layout, order
 
     def transpose(self, values: Array) -> tuple["Layout", Array]:
         layout, order = self._by_columns

@@ -111,8 +111,9 @@ class SparseMatrix(CompressedRows[Layout]):
         least, greatest = (
             self.xp.full(self.shape[1], end, self.dtype) for end in (np.inf, -np.inf)
         )
-        self.xp.minimum.at(least, self.layout.columns, self.values)
-        self.xp.maximum.at(greatest, self.layout.columns, self.values)
+        vector_kernels.column_extremes(
+            WARP * self._warps, self.layout.columns, self.values, least, greatest
+        )
         return least, greatest
 
     def _blank_design(self, width: int) -> Array:

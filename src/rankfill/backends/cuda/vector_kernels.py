@@ -28,6 +28,16 @@ def _partial_dots(first: Array, second: Array, out: Array) -> None:
         out[thread // WARP] = total
 
 
+def _column_extremes(columns: Array, values: Array, least: Array, greatest: Array) -> None:
+    """CuPy's `minimum.at` rounds float64 to float32."""
+    for position in range(cuda.grid(1), len(values), cuda.gridsize(1)):
+        column, value = columns[position], values[position]
+        if value < least[column]:
+            cuda.atomic.min(least, column, value)
+        if value > greatest[column]:
+            cuda.atomic.max(greatest, column, value)
+
+
 def _conjugate_step(
     step: int,
     stretch: float,
@@ -77,3 +87,4 @@ def _conjugate_step(
 add_multiple = Kernel(_add_multiple, THREADS)
 partial_dots = Kernel(_partial_dots, THREADS)
 conjugate_step = Kernel(_conjugate_step, THREADS)
+column_extremes = Kernel(_column_extremes, THREADS)

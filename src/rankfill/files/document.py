@@ -1,0 +1,174 @@
+"""Open files of any format, find their layout, and join them into one matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from rankfill.api.entries import Entries
+from rankfill.api.labels import Labels
+from rankfill.core import threads
+from rankfill.core.errors import InputError, check_choice, check_count
+from rankfill.core.protocols import Array
+from rankfill.files.arrays import read_matrix_file
+from rankfill.files.cells import Cells, Markers
+from rankfill.files.grid import Grid, stacked
+from rankfill.files.layouts import recognise
+from rankfill.files.long import LongPart, long_entries, long_part
+from rankfill.files.named import by_names
+from rankfill.files.netflix import is_netflix, netflix_columns
+from rankfill.files.options import ReadOptions
+from rankfill.files.table import File, Table, format_of
+from rankfill.files.text import TextTable
+
+MATRIX_FORMATS = (".npy", ".npz", ".mtx")
+SHEET_FORMATS = (".xlsx", ".xlsm", ".xls", ".ods")
+Holes = Literal["expected", "allowed", "refused"]
+
+
+@dataclass(frozen=True)
+class Document:
+    """A matrix from files, and what is needed to write it again filled."""
+
+    entries: Entries
+    # Whether the file lists its entries, and not a grid of cells.
+    is_long: bool
+    description: str
+    grid: Grid | None = None
+    # What a long table calls its rows, columns and values.
+    names: Sequence[str] = ("row", "column", "value")
+    delimiter: str = ","
+    decimal_comma: bool = False
+
+
+def open_table(path: Path, sheet: str | None = None) -> Table:
+    file, suffix = File(path), format_of(path)
+    if suffix in SHEET_FORMATS:
+        from rankfill.files.workbook import SheetTable
+
+        return SheetTable(file, sheet)
+    if suffix in (".parquet", ".pq"):
+        from rankfill.files.parquet import ParquetTable
+
+        return ParquetTable(file)
+    return TextTable(file)
+
+
+def _read_table(
+    table: Table, options: ReadOptions, holes: Holes
+) -> tuple[Grid | LongPart, dict[str, Any]]:
+    """Also returns the fields of the `Document`, less its entries."""
+    markers = Markers.of(options.missing)
+    if isinstance(table, TextTable) and is_netflix(table):
+        part = long_part(table, netflix_columns(table), (0, 0, 1), 0, markers)
+        return part, {"description": "the Netflix layout", "names": ("user", "movie", "rating")}
+    texts, whole = table.head()
+    header = table.has_header or options.header
+    named = options.columns or options.names_long_columns
+
+    def structure(cells: Cells, layout: str | None) -> Any:
+        if named:
+            return by_names(cells, options, header, holes == "expected")
+        return recognise(cells, layout, header, holes == "expected")
+
+    found = structure(cells := Cells.of(table, texts, markers), options.layout)
+    if not (found.is_long or whole):
+        found = structure(cells := Cells.of(table, table.texts(), markers), "grid")
+    places = [*found.id_columns, *found.value_columns]
+    others = ", ".join(map(repr, cells.names(found.header, found.other_columns)))
+    ending = table.note + f"; not used: {others}" * bool(others)
+    form: dict[str, Any] = {"delimiter": table.delimiter.replace(":", ",")}
+    if found.is_long:
+        names, skip = (
+            cells.names(found.header, places),
+            int(found.rows[0]) if len(found.rows) else len(cells.codes),
+        )
+        part = long_part(table, table.coded(places, skip, markers.texts), places, skip, markers)
+        text = "a long table: rows from {!r}, columns from {!r}, values from {!r}".format(*names)
+        form |= {"names": names} if found.header is not None else {}
+        return part, form | {"description": text + ending, "decimal_comma": part.decimal_comma}
+    grid = Grid.of(cells, found)
+    for row, col in np.argwhere(np.isnan(grid.values))[:1] if holes == "refused" else ():
+        problem = "is a hole. Fill it first, with rankfill complete."
+        raise cells.fault(found.rows[row], found.value_columns[col], problem)
+    text = f"a grid {'without' if found.header is None else 'with'} a header"
+    text += ", and labels in its first column" * len(found.id_columns)
+    comma = bool(cells.has_comma[cells.codes[:, found.value_columns][found.rows]].any())
+    return grid, form | {"description": text + ending, "decimal_comma": comma}
+
+
+def _read_tables(paths: Sequence[Path], options: ReadOptions, holes: Holes) -> Document:
+    parts, form = [], None
+    for path in paths:
+        part, own = _read_table(open_table(path, options.sheet), options, holes)
+        parts.append(part)
+        form, is_long = form or own, isinstance(parts[0], LongPart)
+        if isinstance(part, LongPart) != is_long:
+            raise InputError(f"Only one of {paths[0]} and {path} is a grid. Give --layout.")
+        if is_long and own.get("names", form.get("names")) != form.get("names", own.get("names")):
+            raise InputError(
+                f"{path} has the columns {own['names']}, but {paths[0]} has {form['names']}. "
+                "Name them alike, and choose them with --row, --col and --value."
+            )
+        options = replace(options, layout="long" if is_long else "grid")
+    assert form is not None
+    form["description"] += f"; {len(paths):,} files" * (len(paths) > 1)
+    if longs := [part for part in parts if isinstance(part, LongPart)]:
+        if holes != "expected" and any(np.isnan(part.values).any() for part in longs):
+            raise InputError(
+                f"{paths[0]} lists a cell without a value. Give it one, or drop its row."
+            )
+        return Document(long_entries(longs, options.duplicates), True, **form)
+    grid = stacked([part for part in parts if isinstance(part, Grid)], list(map(str, paths)))
+    return Document(grid.entries(), False, grid=grid, **form)
+
+
+def _most_active(counts: Array, most: int | None) -> Array:
+    return np.sort(np.argsort(-counts, kind="stable")[:most])
+
+
+def _filtered(document: Document, options: ReadOptions) -> Document:
+    """Rows first, and then the columns by their entries in those rows."""
+    entries = document.entries
+    rows = _most_active(entries.matrix.layout.row_counts, options.top_rows)
+    kept = np.isin(entries.rows, rows)
+    counts = np.bincount(entries.cols[kept], minlength=entries.shape[1])
+    cols = _most_active(counts, options.top_cols)
+    cols = cols[counts[cols] > 0] if document.is_long else cols
+    kept &= np.isin(entries.cols, cols)
+    places = np.searchsorted(rows, entries.rows[kept]), np.searchsorted(cols, entries.cols[kept])
+    # Without ids, a line keeps its old number, from 1, as its id.
+    row_labels, col_labels = (
+        Labels(old.noun, len(chosen), chosen + 1 if old.ids is None else old.ids[chosen])
+        for old, chosen in ((entries.row_labels, rows), (entries.col_labels, cols))
+    )
+    return replace(
+        document,
+        entries=Entries.from_codes(*places, entries.values[kept], row_labels, col_labels, None),
+        grid=document.grid and document.grid.select(rows, cols),
+        description=f"{document.description}; the most active {len(rows):,} x {len(cols):,} kept",
+    )
+
+
+def read_document(
+    paths: Sequence[Path], options: ReadOptions, holes: Holes = "expected"
+) -> Document:
+    check_choice("layout", options.layout, (None, "grid", "long"))
+    check_count("top_rows", options.top_rows)
+    check_count("top_cols", options.top_cols)
+    if not paths:
+        raise InputError("No file was named. Check the pattern that should have matched some.")
+    with threads.using():
+        if matrices := [path for path in paths if format_of(path) in MATRIX_FORMATS]:
+            if len(paths) > 1 or options.columns or options.names_long_columns:
+                raise InputError(f"{matrices[0]} is a whole matrix without names. Give it alone.")
+            file, numbers = File(paths[0]), Markers.of(options.missing).numbers
+            found = read_matrix_file(
+                file, format_of(paths[0]), options.sheet, numbers, options.duplicates
+            )
+            document = Document(*found, f"a {'sparse' if found[1] else 'dense'} matrix")
+        else:
+            document = _read_tables(paths, options, holes)
+        return _filtered(document, options) if options.top_rows or options.top_cols else document

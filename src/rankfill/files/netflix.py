@@ -1,0 +1,35 @@
+"""The Netflix Prize layout: a line `movie:`, and then its lines `user,rating,date`."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rankfill.core.errors import InputError
+from rankfill.files.text import TextTable
+
+_MOVIE = re.compile(r"\s*(\w+):\s*")
+
+
+def is_netflix(table: TextTable) -> bool:
+    return bool(re.match(r"\s*\d+:[ \t]*[\r\n]+(\d+:\s+)*\d+,\d", table.start))
+
+
+def netflix_columns(table: TextTable) -> list[Any]:
+    """Users, movies and ratings. A movie is known by its line, not by its place in the file."""
+    table.first_row, types = 1, {0: pa.dictionary(pa.int32(), pa.string()), 1: pa.float64()}
+    with table.file.reading("Netflix"):
+        ratings, headings = table.parse(types)
+    movies = []
+    for row in headings:
+        if not (match := _MOVIE.fullmatch(row.text)):
+            raise InputError(
+                f"{table.name}, row {row.number}: {row.text[:40]!r} is neither `movie:` nor a "
+                "rating like the others. Correct it, or remove it."
+            )
+        movies.append(match[1])
+    firsts = np.array([row.number for row in headings]) - 1 - np.arange(len(headings))
+    codes = np.repeat(np.arange(len(movies), dtype=np.int32), np.diff(firsts, append=len(ratings)))
+    by_movie = pa.chunked_array([pa.DictionaryArray.from_arrays(codes, movies)])
+    return [ratings.column(0), by_movie, ratings.column(1)]

@@ -1,0 +1,23 @@
+"""How to read a file. Anything left out is recognised from its contents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    layout: str | None = None
+    header: bool | None = None
+    row: str | None = None
+    col: str | None = None
+    value: str | None = None
+    columns: Sequence[str] | None = None
+    sheet: str | None = None
+    missing: Sequence[str | float] | None = None
+    duplicates: str | None = None
+    top_rows: int | None = None
+    top_cols: int | None = None
+
+    @property
+    def names_long_columns(self) -> bool:
+        return (self.row, self.col, self.value) != (None, None, None)

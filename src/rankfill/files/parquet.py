@@ -1,0 +1,81 @@
+"""Parquet files."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from rankfill.core.limits import check_fits
+from rankfill.core.protocols import Array
+from rankfill.files.table import File, Table
+
+_HEAD_ROWS = 20_000
+
+
+def as_text(column: Any) -> Any:
+    """Numbers get the shortest text that reads back as the same number."""
+    if pa.types.is_nested(column.type):
+        column = pa.array(
+            [None if cell is None else str(cell) for cell in column.to_pylist()], "string"
+        )
+    return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+
+
+class ParquetTable(Table):
+    has_header = True
+    first_row = 0  # so that the first row of data is row 1
+
+    def __init__(self, file: File) -> None:
+        self.file, self.name = file, file.name
+        with file.reading("Parquet"):
+            self.parquet = pyarrow.parquet.ParquetFile(file.seekable())
+        schema = self.parquet.schema_arrow
+        # pandas stores a frame's index after its columns.
+        index = (schema.pandas_metadata or {}).get("index_columns", [])
+        self.names = sorted(schema.names, key=lambda name: name not in index)
+
+    def _read(self, names: Sequence[str]) -> Any:
+        check_fits((self.parquet.metadata.num_rows, len(names)), 16, "Use a part of the file.")
+        with self.file.reading("Parquet"):
+            return self.parquet.read(names)
+
+    @cached_property
+    def _whole(self) -> Any:
+        return self._read(self.names).combine_chunks()
+
+    def _with_header(self, table: Any) -> list[Any]:
+        titles = ("" if name.startswith("__index_level_") else name for name in self.names)
+        with self.file.reading("Parquet"):
+            return [
+                pa.concat_arrays([pa.array([title]), as_text(table[name].combine_chunks())])
+                for title, name in zip(titles, self.names, strict=True)
+            ]
+
+    def texts(self) -> list[Any]:
+        return self._with_header(self._whole)
+
+    def head(self) -> tuple[list[Any], bool]:
+        if self.parquet.metadata.num_rows <= _HEAD_ROWS:
+            return self.texts(), True
+        with self.file.reading("Parquet"):
+            return self._with_header(pa.table(next(self.parquet.iter_batches(_HEAD_ROWS)))), False
+
+    def coded(self, columns: Sequence[int], skip: int, holes: Sequence[str]) -> list[Any]:
+        table, found = self._read([self.names[k] for k in columns]), []
+        for place, k in enumerate(columns):
+            column = table[self.names[k]][max(skip - 1, 0) :]
+            if place == 2 and (pa.types.is_integer(column.type) or column.type == pa.float64()):
+                found.append(column.cast(pa.float64(), safe=False))
+                continue
+            if pa.types.is_dictionary(column.type):
+                column = column.cast(column.type.value_type)
+            coded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
+            texts = pa.DictionaryArray.from_arrays(coded.indices, as_text(coded.dictionary))
+            found.append(pa.chunked_array([texts]))
+        return found
+
+    def typed(self, column: int, rows: Array) -> Any:
+        return self._whole[self.names[column]].combine_chunks().take(rows - 1)
