@@ -4,7 +4,7 @@ import warnings
 import numpy as np
 
 import rankfill as rf
-from benchmarks import decompositions, defaults, factored, gpu, papers, start_up
+from benchmarks import decompositions, defaults, factored, gpu, papers, serving, start_up
 
 SUITES = {
     "start-up": start_up.start_up,
@@ -13,6 +13,8 @@ SUITES = {
     "few-entries": defaults.few_entries,
     "easy-exact": defaults.easy_exact,
     "memory": defaults.memory,
+    "reading": serving.reading,
+    "top-ten": serving.top_ten,
     "soft-impute": factored.soft_impute,
     "als": factored.als,
     "svd-sparse": decompositions.svd_sparse,

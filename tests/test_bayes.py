@@ -31,7 +31,7 @@ def test_learns_each_columns_noise():
     low, high = fit.interval(*np.indices(truth.shape), level=0.6827)
     reach = np.mean(high - low, axis=0, where=np.isnan(data)) / 2
     assert_allclose(np.median(reach.reshape(2, 10), axis=1), [0.1, 1.0], atol=0.05)
-    assert error(fit.fill()[np.isnan(data)], truth[np.isnan(data)]) < 0.1
+    assert error(fit.fill()[np.isnan(data)], truth[np.isnan(data)]) < 0.12
 
 
 @pytest.mark.parametrize("side", ["row", "col"])

@@ -8,13 +8,17 @@ import zipfile
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.io
 import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import rankfill as rf
 from rankfill.files import parquet, text
+from rankfill.files.coding import coded_columns
 
 GRID = pd.DataFrame(
     {"a": [1.5, np.nan, 0.0], "b": [0.1 + 0.2, 4.0, np.nan], "c": [7.0, 8.0, 9.0]},
@@ -92,7 +96,7 @@ def test_standard_input(monkeypatch):
 def large(monkeypatch):
     """A table that is past the head by which its layout is told, and fills several blocks."""
     monkeypatch.setattr(text, "_SAMPLE_BYTES", 2**12)
-    monkeypatch.setattr(text, "_BLOCK_BYTES", 2**12)
+    monkeypatch.setattr(text, "_BLOCK_BYTES", 2**11)
     monkeypatch.setattr(parquet, "_HEAD_ROWS", 50)
     users, items = np.divmod(np.random.default_rng(0).permutation(3000), 50)
     frame = pd.DataFrame({"user": [f"{k:03}" for k in users], "item": items.astype(str), "r": 4.0})
@@ -226,3 +230,12 @@ def test_a_sheet_with_a_far_cell_is_refused_before_it_is_read(tmp_path):
     assert zipfile.is_zipfile(path)
     with pytest.raises(rf.InputError, match="far cells"):
         rf.read(path)
+
+
+@given(st.lists(st.lists(st.text("ab\0é", max_size=19), max_size=60), max_size=4))
+def test_texts_are_numbered_in_the_order_of_their_first_use(batches):
+    schema, texts = pa.schema([("id", pa.string())]), [text for batch in batches for text in batch]
+    stream = (pa.record_batch([pa.array(["x", *batch])[1:]], schema) for batch in batches)
+    codes, distinct = coded_columns(pa.RecordBatchReader.from_batches(schema, stream))[0]
+    assert distinct.to_pylist() == list(dict.fromkeys(texts))
+    assert distinct.take(codes).to_pylist() == texts

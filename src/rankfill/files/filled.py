@@ -1,5 +1,6 @@
 """Write a filled matrix in the form that it came in, with its mask and its intervals."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -90,7 +91,8 @@ def _write_matrix(file: BinaryIO, path: Path, fit: Fit, as_mask: bool) -> None:
         from scipy.io import mmwrite
 
         with compressing(file, path) as stream:
-            mmwrite(stream, values.astype(np.float64), symmetry="general")
+            mmwrite(text := io.BytesIO(), values.astype(np.float64), symmetry="general")
+            stream.write(text.getbuffer())
 
 
 def write_filled(document: Document, fit: Fit, path: Path, as_mask: bool, file: BinaryIO) -> None:

@@ -11,8 +11,8 @@ from rankfill.api.labels import UNSEEN, Labels, id_text
 from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array
 from rankfill.files.cells import Cells, Markers
+from rankfill.files.coding import Coded
 from rankfill.files.document import open_table
-from rankfill.files.long import Coded
 from rankfill.files.named import find_columns
 from rankfill.files.options import ReadOptions
 
@@ -60,7 +60,7 @@ def read_pairs(path: Path, options: ReadOptions, sides: Sequence[Labels]) -> lis
         known = any(numbered(side).has(name) for side, name in zip(sides, first, strict=True))
         header = not known and bool(cells.is_word[cells.codes[rows[0], places]].all())
     skip = int(rows[0] + header if top is None else top + 1)
-    pairs = [Coded.of(column) for column in table.coded(places, skip, ())]
+    pairs = table.coded(places, skip, ())
     kept = ~(pairs[0].is_among([""]) & pairs[1].is_among([""]))
     if not kept.any():
         raise InputError(

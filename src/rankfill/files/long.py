@@ -5,40 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rankfill.api.entries import Entries
 from rankfill.api.labels import Labels
 from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array
 from rankfill.files.cells import Cells, Markers
+from rankfill.files.coding import Coded
 from rankfill.files.table import Table
-
-
-class Coded(NamedTuple):
-    """Cell k holds texts[codes[k]]. The texts are distinct, in the order of their first use."""
-
-    codes: Array
-    texts: Any
-
-    @classmethod
-    def of(cls, column: Any) -> "Coded":
-        if not len(column):
-            return cls(np.zeros(0, np.int32), pa.array([], pa.string()))
-        whole = column.combine_chunks()
-        trimmed = pc.utf8_trim_whitespace(whole.dictionary).dictionary_encode()
-        codes = whole.indices.to_numpy()
-        if len(trimmed.dictionary) < len(trimmed):
-            codes = trimmed.indices.to_numpy()[codes]
-        return cls(codes, trimmed.dictionary)
-
-    def select(self, chosen: Array) -> "Coded":
-        found = pa.array(self.codes[chosen]).dictionary_encode()
-        return Coded(found.indices.to_numpy(), self.texts.take(found.dictionary))
-
-    def is_among(self, texts: Sequence[str]) -> Array:
-        found = pc.is_in(pc.utf8_lower(self.texts), pa.array(texts)).to_numpy(zero_copy_only=False)
-        return found[self.codes] if found.any() else np.zeros(len(self.codes), bool)
 
 
 class LongPart(NamedTuple):
@@ -51,18 +25,17 @@ class LongPart(NamedTuple):
 def long_part(
     table: Table, columns: list[Any], places: Sequence[int], skip: int, markers: Markers
 ) -> LongPart:
-    """From the columns of `Table.coded`, which are freed as they are used."""
-    rows, cols, comma = Coded.of(columns.pop(0)), Coded.of(columns.pop(0)), False
-    if pa.types.is_floating(columns[0].type):
-        values = columns.pop().to_numpy()
+    """From the columns of `Table.coded`."""
+    rows, cols, comma = columns[0], columns[1], False
+    if not isinstance(columns[2], Coded):
+        values = columns[2]
         if markers.numbers:
             values = np.where(np.isin(values, markers.numbers), np.nan, values)
     else:
-        codes, texts = Coded.of(columns.pop())
+        codes, texts = columns[2]
         cells = Cells.of_codes(table, codes[:, None], texts, markers, (skip, places[2]))
         values = cells.numbers(np.arange(len(codes)), np.arange(1))[:, 0]
         comma = bool(cells.has_comma.any())
-    pa.default_memory_pool().release_unused()
     kept = ~(np.isnan(values) & rows.is_among(markers.texts) & cols.is_among(markers.texts))
     for ids, place in zip((rows, cols), places, strict=False):
         if (blank := ids.is_among([""]) & kept).any():
@@ -76,8 +49,11 @@ def long_part(
 
 
 def _joined(noun: str, parts: Sequence[Coded]) -> tuple[Labels, Array]:
-    arrays = [pa.DictionaryArray.from_arrays(*part) for part in parts]
-    codes, texts = parts[0] if len(parts) == 1 else Coded.of(pa.chunked_array(arrays))
+    codes, texts = parts[0]
+    if len(parts) > 1:
+        merged, texts = Coded.of(pa.concat_arrays([part.texts for part in parts]))
+        own = np.split(merged, np.cumsum([len(part.texts) for part in parts])[:-1])
+        codes = np.concatenate([new[part.codes] for new, part in zip(own, parts, strict=True)])
     return Labels(noun, len(texts), texts.to_numpy(zero_copy_only=False)), codes.view(np.uint32)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from rankfill.core.errors import InputError
+from rankfill.files.coding import Coded
 from rankfill.files.text import TextTable
 
 _MOVIE = re.compile(r"\s*(\w+):\s*")
@@ -18,9 +19,9 @@ def is_netflix(table: TextTable) -> bool:
 
 def netflix_columns(table: TextTable) -> list[Any]:
     """Users, movies and ratings. A movie is known by its line, not by its place in the file."""
-    table.first_row, types = 1, {0: pa.dictionary(pa.int32(), pa.string()), 1: pa.float64()}
+    table.first_row, types = 1, {0: pa.string(), 1: pa.float64()}
     with table.file.reading("Netflix"):
-        ratings, headings = table.parse(types)
+        (users, ratings), headings = table.parse(types)
     movies = []
     for row in headings:
         if not (match := _MOVIE.fullmatch(row.text)):
@@ -30,6 +31,5 @@ def netflix_columns(table: TextTable) -> list[Any]:
             )
         movies.append(match[1])
     firsts = np.array([row.number for row in headings]) - 1 - np.arange(len(headings))
-    codes = np.repeat(np.arange(len(movies), dtype=np.int32), np.diff(firsts, append=len(ratings)))
-    by_movie = pa.chunked_array([pa.DictionaryArray.from_arrays(codes, movies)])
-    return [ratings.column(0), by_movie, ratings.column(1)]
+    codes, distinct = Coded.of(pa.array(movies))
+    return [users, Coded(np.repeat(codes, np.diff(firsts, append=len(ratings))), distinct), ratings]

@@ -10,6 +10,7 @@ import pyarrow.parquet
 
 from rankfill.core.limits import check_fits
 from rankfill.core.protocols import Array
+from rankfill.files.coding import Coded
 from rankfill.files.table import File, Table
 
 _HEAD_ROWS = 20_000
@@ -68,13 +69,14 @@ class ParquetTable(Table):
         for place, k in enumerate(columns):
             column = table[self.names[k]][max(skip - 1, 0) :]
             if place == 2 and (pa.types.is_integer(column.type) or column.type == pa.float64()):
-                found.append(column.cast(pa.float64(), safe=False))
+                found.append(column.cast(pa.float64(), safe=False).to_numpy())
                 continue
             if pa.types.is_dictionary(column.type):
                 column = column.cast(column.type.value_type)
             coded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
-            texts = pa.DictionaryArray.from_arrays(coded.indices, as_text(coded.dictionary))
-            found.append(pa.chunked_array([texts]))
+            found.append(
+                Coded(coded.indices.to_numpy(), coded.dictionary).renamed(as_text(coded.dictionary))
+            )
         return found
 
     def typed(self, column: int, rows: Array) -> Any:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array
+from rankfill.files.coding import Coded
 
 STANDARD_STREAM = "-"
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
@@ -75,12 +76,9 @@ class Table(ABC):
         return self.texts(), True
 
     def coded(self, columns: Sequence[int], skip: int, holes: Sequence[str]) -> list[Any]:
-        """Chunked columns less their first rows, dictionary-encoded.
-
-        A third column may instead come as numbers, with null for the `holes`.
-        """
+        """`Coded` columns less their first rows. A third may be numbers, with NaN for `holes`."""
         texts = self.texts()
-        return [pa.chunked_array([texts[k][skip:].dictionary_encode()]) for k in columns]
+        return [Coded.of(texts[k][skip:]) for k in columns]
 
     def typed(self, column: int, rows: Array) -> Any:
         """Some cells of a column in the file's own type, or None if it has none."""

@@ -15,10 +15,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from rankfill.core.errors import InputError
+from rankfill.files.coding import coded_columns
 from rankfill.files.table import File, Table
 
-_SAMPLE_BYTES, _SAMPLE_ROWS, _HEAD_ROWS = 2**22, 200, 20_000
-_BLOCK_BYTES = 2**23
+_SAMPLE_BYTES, _SAMPLE_ROWS, _HEAD_ROWS = 2**22, 200, 10_000
+_BLOCK_BYTES = 2**20
 # Columns that are lined up with runs of spaces.
 _ALIGNED = "  "
 
@@ -54,15 +55,16 @@ def _dialect(text: str) -> Dialect:
     found = []
     # MovieLens has "::", which reads as colons with empty columns between them.
     colons = [":"] if re.match(r"[^,;\t\n]+::", text) else []
+    text = "".join(islice(io.StringIO(text, newline=""), 2 * _SAMPLE_ROWS))
     for delimiter in [*colons, *"\t;|,", _ALIGNED, " "]:
-        sample = _squeezed(text[: _SAMPLE_BYTES // 4]) if delimiter == _ALIGNED else text
+        sample = _squeezed(text) if delimiter == _ALIGNED else text
         reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter[0])
         try:
             rows = [(row, reader.line_num) for row in islice(reader, _SAMPLE_ROWS)]
         except csv.Error:  # one enormous field: not this delimiter
             continue
         widths = Counter(len(row) for row, _ in rows if len(row) > 1)
-        if not widths or (delimiter == _ALIGNED and text.startswith(sample)):
+        if not widths or (delimiter == _ALIGNED and sample == text):
             continue
         width, votes = widths.most_common(1)[0]
         title = 0
@@ -78,7 +80,7 @@ def _dialect(text: str) -> Dialect:
 
 
 def _squeezed(text: str) -> str:
-    return re.sub(r"(?m)^ +| +(?=\r?$)|(?<= ) +", "", text)
+    return re.sub(r"(?m)^ +| +(?=\r?$)|(?<= ) +", "", text) if " " in text else text
 
 
 class TextTable(Table):
@@ -90,6 +92,8 @@ class TextTable(Table):
             raise InputError(f"{self.name} is empty.")
         self.delimiter, self.width, title = _dialect(self.start)
         self.first_row = title + 1
+        # A block must hold many rows, however wide.
+        self.block_bytes = max(_BLOCK_BYTES, min(2**10 * self.width, 2**28))
         if self.delimiter == _ALIGNED:
             with file.reading("text", UnicodeError), file.open() as stream:
                 file.held = _squeezed(stream.read().decode(self.encoding)).encode()
@@ -107,10 +111,9 @@ class TextTable(Table):
         *,
         skip: int = 0,
         holes: Sequence[str] = (),
-        threaded: bool = False,
-        reader: Callable[..., Any] = pyarrow.csv.read_csv,
+        gather: Callable[[Any], Any] = coded_columns,
     ) -> tuple[Any, list[Any]]:
-        """The columns in `types`, and the rows of another length, numbered unless `threaded`."""
+        """What `gather` makes of batches of the columns in `types`, and rows of another length."""
         names, ragged = [str(k) for k in range(self.width)], []
 
         def on_ragged(row: Any) -> str:
@@ -119,13 +122,13 @@ class TextTable(Table):
             return "skip"
 
         with self.file.open() as stream:
-            table = reader(
+            batches = pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
                     column_names=names,
                     skip_rows=self.first_row - 1 + skip,
-                    block_size=_BLOCK_BYTES,
-                    use_threads=threaded,
+                    block_size=self.block_bytes,
+                    use_threads=False,
                     encoding=self.encoding,
                 ),
                 pyarrow.csv.ParseOptions(
@@ -137,15 +140,16 @@ class TextTable(Table):
                     null_values=list(holes),
                 ),
             )
-        return table, ragged
+            with batches:
+                return gather(batches), ragged
 
     @cached_property
     def _texts(self) -> list[Any]:
-        return self._as_texts(pyarrow.csv.read_csv)
+        return self._as_texts(lambda batches: batches.read_all())
 
-    def _as_texts(self, reader: Callable[..., Any]) -> list[Any]:
+    def _as_texts(self, gather: Callable[[Any], Any]) -> list[Any]:
         with self.file.reading("text", UnicodeError):
-            table, ragged = self.parse(dict.fromkeys(range(self.width), pa.string()), reader=reader)
+            table, ragged = self.parse(dict.fromkeys(range(self.width), pa.string()), gather=gather)
         if ragged:
             raise self._refuse(ragged[0])
         return [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
@@ -156,27 +160,24 @@ class TextTable(Table):
     def head(self) -> tuple[list[Any], bool]:
         if len(self.start) < _SAMPLE_BYTES // 8:
             return self.texts(), True
-
-        def first_rows(*arguments: Any) -> Any:
-            with pyarrow.csv.open_csv(*arguments) as batches:
-                return pa.table(batches.read_next_batch()[:_HEAD_ROWS])
-
-        return self._as_texts(first_rows), False
+        return self._as_texts(
+            lambda batches: pa.table(batches.read_next_batch()[:_HEAD_ROWS])
+        ), False
 
     def coded(self, columns: Sequence[int], skip: int, holes: Sequence[str]) -> list[Any]:
         if "_texts" in vars(self):
             return super().coded(columns, skip, holes)
-        types = dict.fromkeys(columns, pa.dictionary(pa.int32(), pa.string()))
+        types = dict.fromkeys(columns, pa.string())
         lines = self._lines_of_first(skip)
         with self.file.reading("text", UnicodeError):
             try:
                 numeric = types | dict.fromkeys(columns[2:], pa.float64())
-                table, ragged = self.parse(numeric, skip=lines, holes=holes, threaded=True)
+                found, ragged = self.parse(numeric, skip=lines, holes=holes)
             except pa.ArrowInvalid:  # decimal commas or a word, which the cells' text will show
-                table, ragged = self.parse(types, skip=lines, threaded=True)
-            if ragged:
-                raise self._refuse(self.parse({0: pa.string()})[1][0])
-        return table.columns
+                found, ragged = self.parse(types, skip=lines)
+        if ragged:
+            raise self._refuse(ragged[0])
+        return found
 
     def _lines_of_first(self, rows: int) -> int:
         """Arrow skips by lines, of which an empty one is no row."""

@@ -40,17 +40,21 @@ class SheetTable(Table):
         self.name = file.name
         with file.reading("spreadsheet", CalamineError, zipfile.BadZipFile):
             _check_declared_sizes(file)
-            book = CalamineWorkbook.from_filelike(file.seekable(), load_merged_cells=False)
+            book = CalamineWorkbook.from_filelike(file.seekable())
             names = book.sheet_names
             if sheet is not None and sheet not in names:
                 raise InputError(f"{self.name} has no sheet {sheet!r}. It has {', '.join(names)}.")
             for name in names if sheet is None else [sheet]:
-                self.rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                self.rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 if any(type(cell) in (int, float) for row in self.rows for cell in row):
                     break
             else:
                 name = sheet or names[0]
-                self.rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                self.rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
         if not self.rows:
             raise InputError(f"The sheet {name!r} of {self.name} is empty.")
         self.note = f", from the sheet {name!r} (one of {len(names)})" * (len(names) > 1)

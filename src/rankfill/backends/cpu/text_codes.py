@@ -1,0 +1,105 @@
+"""Number distinct texts as they stream past. Arrow cannot carry a dictionary across blocks."""
+
+import numpy as np
+
+from rankfill.backends.cpu.compiler import inlined, kernel
+from rankfill.core.protocols import Array
+
+_HALF, _LOW = np.uint64(32), np.uint64(2**32 - 1)
+_AHEAD, _CACHED = 128, 20_000
+
+
+def _words(data: Array) -> Array:
+    """Word k is the eight bytes from byte k on."""
+    return np.ndarray(len(data) - 7, np.uint64, data, strides=(1,))
+
+
+@inlined
+def _word(words: Array, position: int, end: int) -> np.uint64:
+    """Less its bytes from `end` on."""
+    return words[np.uint64(position)] << np.uint64(8 * max(position + 8 - end, 0))
+
+
+@kernel
+def _hash(offsets: Array, data: Array, out: Array) -> None:
+    for k in range(len(out)):
+        state, end = np.uint64(0), offsets[k + 1]
+        for position in range(offsets[k], end, 8):
+            state ^= _word(data, position, end)
+            state = (state ^ (state >> _HALF)) * np.uint64(0x9E3779B97F4A7C15)
+        out[k] = ((state ^ (state >> _HALF)) * np.uint64(0xBF58476D1CE4E5B9)) >> _HALF
+
+
+@kernel
+def _look_up(
+    offsets: Array, data: Array, slots: Array, ends: Array, pool: Array, count: int, codes: Array
+) -> int:
+    """Replace each hash in `codes` by its text's number. A slot is a hash and then 1 + a number."""
+    mask, one = np.uint64(len(slots) - 1), np.uint64(1)
+    for k in range(len(codes)):
+        if k % _AHEAD == 0 and count > _CACHED:
+            # Without branches, these cache misses overlap. The sum is stored so that they happen.
+            touched, tags = one, codes[k : k + _AHEAD]
+            for other in range(len(tags)):
+                touched += slots[tags[other] & mask]
+            for other in range(len(tags)):
+                touched += pool[max(ends[slots[tags[other] & mask] & _LOW] - 8, 0)]
+            pool[len(pool) - 1] = touched
+        start, length, tag = offsets[k], offsets[k + 1] - offsets[k], np.uint64(codes[k])
+        place = tag & mask
+        while slots[place]:
+            number = slots[place] & _LOW
+            known = ends[number - one]
+            if slots[place] >> _HALF == tag and ends[number] - known == length:
+                step = 0
+                while step < length and _word(data, start + step, start + length) == _word(
+                    pool, known + step, known + length
+                ):
+                    step += 8
+                if step >= length:
+                    break
+            place = (place + one) & mask
+        if not slots[place]:
+            for step in range(0, length, 8):
+                pool[ends[count] + step] = data[start + step]
+            ends[count + 1], count = ends[count] + length, count + 1
+            slots[place] = (tag << _HALF) | np.uint64(count)
+        codes[k] = (slots[place] & _LOW) - one
+    return count
+
+
+@kernel
+def _move(old: Array, slots: Array) -> None:
+    mask = np.uint64(len(slots) - 1)
+    for k in range(len(old)):
+        place = (old[k] >> _HALF) & mask
+        while old[k] and slots[place]:
+            place = (place + np.uint64(1)) & mask
+        slots[place] |= old[k]
+
+
+def _grown(array: Array, needed: int) -> Array:
+    return array if needed <= len(array) else np.pad(array, (0, 2 * needed - len(array)))
+
+
+class TextCodes:
+    """Text k is pool[ends[k] : ends[k + 1]], for k under `count`."""
+
+    def __init__(self) -> None:
+        self.count, self._slots = 0, np.zeros(0, np.uint64)
+        self.ends, self.pool = np.zeros(1, np.int64), np.zeros(0, np.uint8)
+
+    def of(self, offsets: Array, data: Array) -> Array:
+        """The number of each text data[offsets[k] : offsets[k + 1]]."""
+        codes = np.empty(len(offsets) - 1, np.uint32)
+        most = self.count + len(codes)
+        if 2 * most >= len(self._slots):
+            old, self._slots = self._slots, np.zeros(1 << (2 * most).bit_length(), np.uint64)
+            _move(old, self._slots)
+        self.ends = _grown(self.ends, most + 1)
+        # Words reach past the last text, and the pool's last one is scratch.
+        self.pool = _grown(self.pool, int(self.ends[self.count] + offsets[-1] - offsets[0]) + 16)
+        words, pool = _words(np.concatenate([data, np.zeros(8, np.uint8)])), _words(self.pool)
+        _hash(offsets, words, codes)
+        self.count = _look_up(offsets, words, self._slots, self.ends, pool, self.count, codes)
+        return codes
