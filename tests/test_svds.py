@@ -316,3 +316,12 @@ def test_a_narrow_sparse_matrix_is_not_made_dense():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 100_000 * 140 / 2
+
+
+@pytest.mark.parametrize("mean", [0.0, 1e5])
+@pytest.mark.parametrize("shape", [(900, 300), (300, 900)])
+def test_centring_a_sparse_matrix_loses_no_more_than_its_mean_must(shape, mean):
+    dense = np.random.default_rng(0).normal(size=shape) + mean
+    result = rf.svds(sp.csr_array(dense), 4, center=True, method="lanczos")
+    assert result.converged
+    assert_allclose(result.s, np.linalg.svd(dense - dense.mean(axis=0))[1][:4], rtol=1e-9)

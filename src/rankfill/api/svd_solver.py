@@ -14,6 +14,7 @@ from rankfill.core.factors import Triplets
 from rankfill.core.limits import check_fits
 from rankfill.core.protocols import Array
 from rankfill.linalg.engines import Randomized, make_engine, spectral_norm
+from rankfill.linalg.lanczos import blurred
 from rankfill.linalg.lanczos_svd import Route, Solution, lanczos_svd
 from rankfill.linalg.operators import Counted
 from rankfill.linalg.smallest import smallest_svd
@@ -52,7 +53,9 @@ class SvdSolver:
         wide, automatic = matrix.shape[0] < matrix.shape[1], self.method == "auto"
         dense_below = max(150, 5 * count) * automatic
         # Forming AᴴA costs about as much as short/35 passes over A, and Lanczos needs 9 + 0.7 k.
-        pays = short < 35 * (9 + 0.7 * count) and (long >= 2 * short or short <= dense_below)
+        pays = short < 35 * (9 + 0.7 * count) and (
+            long >= 2 * short or short <= max(150, 10 * count)
+        )
         affordable = short**2 <= max(_SMALL_CELLS, 4 * count * (short + long))
         if automatic and isinstance(matrix, Dense) and affordable and pays:
             return Route(wide, form_gram=True, dense_below=dense_below)
@@ -106,9 +109,8 @@ class SvdSolver:
         width, steps = min(2 * count + 8, *self.operator.shape), 0
         right = self.operator.random(self.rng, self.operator.shape[1], width)
         if start is not None:
-            # Some noise stays, or a start on the wrong vectors would be taken for the answer.
             given = right[:, : min(len(start.s), count)]
-            given[:] = start.v[:, :count] + given * (1e-3 / len(given) ** 0.5)
+            given[:] = blurred(start.v[:, :count], given)
         while True:
             stride = min(1 + steps // 4, self.max_steps - steps)
             triplets, steps = subspace_steps(self.operator, right, stride), steps + stride

@@ -60,7 +60,9 @@ class EigenProblem:
         if method == "dense" or small:
             return self._dense(count, order)
         if shift is None and self.hermitian:
-            return self._lanczos(self.operator, count, which, start, self._allowed)
+            found = self._lanczos(self.operator, count, which, start, self._allowed)
+            self.norm = found.norm
+            return found
 
         self._estimate_norm()
         if shift is None:
@@ -84,9 +86,8 @@ class EigenProblem:
         wanted = order(values)[:count]
         return Eigenpairs(values[wanted], vectors[:, wanted], True, 1)
 
-    def _allowed(self, values: Array) -> Array:
-        self.norm = max(self.norm, float(np.abs(values).max()))
-        return np.full(len(values), 0.8 * self.tol * self.norm)
+    def _allowed(self, values: Array, norm: float) -> Array:
+        return np.full(len(values), 0.8 * self.tol * norm)
 
     def _lanczos(
         self,
@@ -94,7 +95,7 @@ class EigenProblem:
         count: int,
         which: str,
         start: Array | None,
-        allowed: Callable[[Array], Array],
+        allowed: Callable[[Array, float], Array],
     ) -> Eigenpairs:
         goal = Goal(count, HERMITIAN_RULES[which], allowed, self.max_steps, which == "LM")
         return lanczos(operator, goal, self.rng, start=start)
@@ -128,7 +129,7 @@ class EigenProblem:
             if nudge:
                 inverse, size = shifted_inverse(matrix, shift - nudge, self.rng)
             if self.hermitian:
-                _, basis, converged, steps = self._lanczos(
+                _, basis, converged, steps, _ = self._lanczos(
                     inverse, count, which, start, self._apart
                 )
             else:
@@ -140,6 +141,6 @@ class EigenProblem:
             nudge = _IRRATIONAL * max(1e-5 * reach, 1e-15 * self.norm)
         return basis, converged, steps
 
-    def _apart(self, values: Array) -> Array:
+    def _apart(self, values: Array, norm: float) -> Array:
         """Beside ‖A‖, the inverse's residual is small long before close values are told apart."""
-        return np.maximum(1e-2 * self.tol * np.abs(values), 1e-15 * np.abs(values).max())
+        return np.maximum(1e-2 * self.tol * np.abs(values), 1e-15 * norm)

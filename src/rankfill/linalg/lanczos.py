@@ -20,8 +20,8 @@ class Goal:
     count: int
     # The positions of ascending Ritz values, most wanted first.
     order: Callable[[Array], Array]
-    # The residual allowed for each Ritz value, given all of them in that order.
-    allowed: Callable[[Array], Array]
+    # The residual allowed for each Ritz value, given all of them in that order, and the norm.
+    allowed: Callable[[Array, float], Array]
     max_steps: int
     # Whether the wanted values may lie at either end of the spectrum.
     by_magnitude: bool = False
@@ -32,10 +32,17 @@ class Eigenpairs(NamedTuple):
     vectors: Array
     converged: bool
     steps: int
+    # The largest Ritz value in magnitude, which is a lower bound on the norm.
+    norm: float = 0.0
 
 
 def largest_first(values: Array) -> Array:
     return np.argsort(-values)
+
+
+def blurred(start: Array, noise: Array) -> Array:
+    """A warm start keeps some noise, or one on the wrong vectors would never leave them."""
+    return start + noise * (1e-3 / len(noise) ** 0.5)
 
 
 def lanczos(
@@ -56,10 +63,8 @@ def lanczos(
             with threads.lent_to_blas(len(dense) ** 3):
                 values, vectors = np.linalg.eigh(dense)
             values = on_host(values)
-            wanted = goal.order(values)
-            goal.allowed(values[wanted])  # which may be keeping track of the norm
-            wanted = wanted[: goal.count]
-            return Eigenpairs(values[wanted], vectors[:, wanted], True, steps + 1)
+            wanted, norm = goal.order(values)[: goal.count], float(np.abs(values).max())
+            return Eigenpairs(values[wanted], vectors[:, wanted], True, steps + 1, norm)
         # Restarts slow convergence, so keep more vectors where they cost little beside a product.
         capacity = max(capacity, min(operator.cost // (4 * size), goal.count + 160, size // 3))
         found, allowed = _Krylov(operator, block, capacity, rng, start).solve(goal)
@@ -72,7 +77,9 @@ def lanczos(
 
 def _has_copies(values: Array, allowed: Array, copies: int) -> bool:
     """Whether a value other than the last appears `copies` times, as far as one can tell."""
-    blur = 4 * np.where(np.isfinite(allowed), allowed, -1)
+    # A Ritz value is far more accurate than its residual, so a loose tolerance blurs it little.
+    blur = np.minimum(4 * allowed, np.maximum(1e-3 * np.abs(values), 1e-7 * np.abs(values).max()))
+    blur = np.where(np.isfinite(allowed), blur, -1)
     near = np.abs(values[:, None] - values) <= blur[:, None]
     return bool(((near.sum(axis=1) >= copies) & ~near[:, -1]).any())
 
@@ -102,15 +109,12 @@ class _Krylov:
         self.projected = np.zeros((capacity, capacity), np.result_type(operator.dtype, np.float64))
         first = self.random(length, block)
         if start is not None:
-            # Some noise stays, or a start on the wrong eigenvectors would never leave them.
-            first = product(start, self.random(start.shape[1], block)) + first * (
-                1e-3 / length**0.5
-            )
+            first = blurred(product(start, self.random(start.shape[1], block)), first)
         self.next = orthonormalise(first, self.random).basis
         self.size = self.coupled_from = 0
 
     def solve(self, goal: Goal) -> tuple[Eigenpairs, Array]:
-        steps, enough = 0, -(-goal.count // self.block)
+        steps, norm, enough = 0, 0.0, -(-goal.count // self.block)
         check_at = max(min(3 * enough // 2, goal.max_steps), enough)
         while True:
             coupling = self.extend()
@@ -124,13 +128,14 @@ class _Krylov:
             wanted = vectors[:, : goal.count]
             every = np.linalg.norm(coupling @ vectors[-self.block :], axis=0)
             residuals = every[: goal.count]
-            allowed = goal.allowed(values)[: goal.count]
+            norm = max(norm, float(np.abs(values).max()))
+            allowed = goal.allowed(values, norm)[: goal.count]
             converged = bool((residuals <= allowed).all())
             if converged and goal.by_magnitude:
                 converged = not _has_rival(values, every, goal.count, float(allowed[-1]))
             if converged or steps >= goal.max_steps:
                 ritz = product(self.basis[:, : self.size], wanted)
-                return Eigenpairs(values[: goal.count], ritz, converged, steps), allowed
+                return Eigenpairs(values[: goal.count], ritz, converged, steps, norm), allowed
             # A residual seldom falls more than tenfold in a step, or threefold for many values.
             excess = float((residuals / np.maximum(allowed, np.finfo(float).tiny ** 0.5)).max())
             check_at = min(

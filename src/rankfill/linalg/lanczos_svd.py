@@ -76,7 +76,7 @@ def lanczos_svd(
     return Solution(found.swap() if route.flip else found, converged, steps, residuals)
 
 
-def _allowed(squares: Array, tol: float, reach: float, noise: float) -> Array:
+def _allowed(squares: Array, _: float, tol: float, reach: float, noise: float) -> Array:
     """‖AᴴAv − σ²v‖ is σ times the triplet's residual. Values out of reach wait for their stage."""
     values = np.sqrt(np.maximum(squares, 0))
     allowed = values[0] * np.maximum(0.8 * tol * values, noise)

@@ -1,13 +1,16 @@
 """Operators that are built on other operators, or on functions."""
 
 from collections.abc import Callable
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from rankfill.core.dense import inner, product
+from rankfill.core.dense import column_norms, inner, product
 from rankfill.core.protocols import Array, Operator
+
+_MOST_CANCELLED = 30
 
 
 class Wrapper(Operator):
@@ -65,6 +68,29 @@ class PlusLowRank(Wrapper):
     def __init__(self, base: Operator, left: Array, right: Array, factor: float = 1.0) -> None:
         super().__init__(base)
         self.left, self.right, self.factor = left, right, factor
+        self._largest_gain = 0.0
+
+    def adjoint(self) -> Operator:
+        return PlusLowRank(self.base.adjoint(), self.right, self.left, self.factor)
+
+    @cached_property
+    def _cross_terms(self) -> tuple[Array, Array]:
+        """[C, right] and M, with which AᴴA = factor² baseᴴ base + [C, right] M [C, right]ᴴ."""
+        crossed, rank = self._times_factor(self.base.rmatmul(self.left)), self.left.shape[1]
+        core = np.block(
+            [[0 * np.eye(rank), np.eye(rank)], [np.eye(rank), inner(self.left, self.left)]]
+        )
+        return np.hstack([crossed, self.right]), core
+
+    def gram(self, block: Array) -> Array:
+        """In one pass over the base, unless the two parts cancel and would lose digits."""
+        (sides, core), whole = self._cross_terms, self.base.gram(block) * self.factor**2
+        result = product(sides, -core @ inner(sides, block), subtract_from=whole)
+        size, before, after = (float(column_norms(each).max()) for each in (block, whole, result))
+        if before > _MOST_CANCELLED * max(after, self._largest_gain * size):
+            return super().gram(block)
+        self._largest_gain = max(self._largest_gain, after / (size or 1.0))
+        return result
 
     def _times_factor(self, block: Array) -> Array:
         return block if self.factor == 1 else self.factor * block

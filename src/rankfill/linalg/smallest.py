@@ -30,7 +30,7 @@ def smallest_svd(
     """`explicit` returns `tall` as a sparse matrix, where it has such a form."""
     rounding = float(np.finfo(tall.dtype).eps)
 
-    def allowed(squares: Array) -> Array:
+    def allowed(squares: Array, _: float) -> Array:
         return norm * np.maximum(0.5 * tol * np.sqrt(np.abs(squares)), 4 * rounding * norm)
 
     budget = max_steps if explicit is None else min(max_steps, _STEPS_BEFORE_FACTORISING)
@@ -87,5 +87,5 @@ def _by_inverse(
     return Solution(Triplets(u, s, v), converged, steps)
 
 
-def _allowed_in_inverse(values: Array) -> Array:
+def _allowed_in_inverse(values: Array, _: float) -> Array:
     return np.maximum(1e-11 * values, 1e-14 * values[0])
