@@ -8,7 +8,7 @@ demo: .venv/.ready
 	$(BIN)/python examples/demo.py
 
 test: lint
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -rs
 
 lint: .venv/.ready
 	$(BIN)/ruff check .

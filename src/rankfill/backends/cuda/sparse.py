@@ -12,7 +12,7 @@ from rankfill.backends.cuda.compiler import WARP
 from rankfill.backends.cuda.layout import Layout
 from rankfill.backends.cuda.row_kernels import DESCEND, GATHER, SUBTRACT, Geometry
 from rankfill.core.arrays import on_host
-from rankfill.core.errors import InputError
+from rankfill.core.errors import DeviceError
 from rankfill.core.protocols import Array
 
 # The most entries that one warp takes in a pass, and one block in an exact solve.
@@ -118,7 +118,7 @@ class SparseMatrix(CompressedRows[Layout]):
 
     def _blank_design(self, width: int) -> Array:
         if width > (widest := cholesky_kernels.widest_side(self.dtype.itemsize)):
-            raise InputError(
+            raise DeviceError(
                 f"On a GPU, a row's system may have {widest - 1} unknowns in {self.dtype}, and "
                 f"this has {width - 1}. Lower the rank, or use device='cpu'."
             )
