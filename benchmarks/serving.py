@@ -47,8 +47,13 @@ def reading():
             ((480_000, 17_770), 10_000_000),
         ):
             _write(path, skewed_ratings(shape, count, seed=9))
-            matrix, theirs = timed(partial(_by_pandas, path), budget=8, most=3)
-            entries, ours = timed(partial(rf.read, path))
+            # In turns, since the machine's speed drifts.
+            calls = [partial(_by_pandas, path), partial(rf.read, path)]
+            rounds = [[timed(call, most=1)[1] for call in calls] for _ in range(5)]
+            (theirs, ours), (matrix, entries) = (
+                np.median(rounds, axis=0).tolist(),
+                (c() for c in calls),
+            )
             assert (len(entries), entries.values.sum()) == (matrix.nnz, matrix.sum())
             size = (peak_megabytes(rf.read, path) - idle) * 2**20 / count
             table.row(f"{count:,}", f"{shape[0]:,}", *table.ratio(theirs, ours), round(size))

@@ -87,7 +87,7 @@ def test_intervals_and_a_table_on_standard_output(run, tmp_path, frame):
 
 
 def test_predict(run, tmp_path, films):
-    (tmp_path / "p.csv").write_text('user,film\n007,"f, 3"\n7,"f, 3"\n001,"f, 1"\n')
+    (tmp_path / "p.csv").write_text(',user,film\n0,007,"f, 3"\n1,7,"f, 3"\n2,001,"f, 1"\n')
     code, printed, errors = run("predict", "m.rfm", "p.csv", "--level", 0.8)
     found = table(printed)
     assert (code, list(found.row), "1 of 3 pairs" in errors) == (0, ["007", "7", "001"], True)
@@ -122,7 +122,8 @@ def test_evaluate(run, tmp_path, films):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["recommend", "m.rfm", "007", "nobody"], "no row 'nobody'"),
+        (["recommend", "m.rfm", "nobody"], "no row 'nobody'"),
+        (["complete", "r.csv", "-o", "-", "--mask", "-"], "Only one output"),
         (["recommend", "m.rfm", "--rate", "Alien"], "COLUMN=VALUE"),
         (["recommend", "m.rfm", "-o", "m.rfm"], "would replace"),
         (["recommend", "r.csv"], "no rankfill model"),
@@ -143,6 +144,14 @@ def test_a_matrix_without_ids_is_numbered_from_one(run, tmp_path):
     assert_array_equal(table(run("predict", "m.rfm", "p.csv")[1]).prediction, expected)
     (tmp_path / "p.csv").write_text("0,1\n1,1\n")
     assert "numbered 1 to 30" in run("predict", "m.rfm", "p.csv")[2]
+    fit, (row, col) = rf.load(tmp_path / "m.rfm"), np.argwhere(HOLES)[-1]
+    (tmp_path / "t.csv").write_text(f"{row + 1},{col + 1},9\n")
+    scores = json.loads(
+        run("evaluate", "t.csv", "--model", "m.rfm", "--layout", "long", "--json")[1]
+    )
+    assert scores["mae"] == pytest.approx((9 - fit.predict(row, col)) / fit.col_scale[col])
+    found = table(run("recommend", "m.rfm", "--new", "t.csv", "--layout", "long")[1])
+    assert list(found.column - 1) == list(fit.fold_in({col: 9}).recommend(0))
 
 
 def test_a_huge_result_is_refused_before_the_fit(run, tmp_path):

@@ -69,7 +69,8 @@ def test_tables(tmp_path, name):
         ("u.data", "1\t10\t5\t881250949\n1\t20\t3\t881250950\n2\t10\t4\t881250951\n"),
         ("ratings.dat", "1::10::5::978300760\n1::20::3::978302109\n2::10::4::978301968\n"),
         ("ratings.csv", "userId,movieId,rating,timestamp\n1,10,5.0,9\n1,20,3.0,8\n2,10,4.0,7\n"),
-        ("mv.txt", "10:\n1,5,2005-09-06\n2,4,2005-05-13\n\n15:\n20:\r\n1,3,2005-09-05\n"),
+        ("mv.txt", "10:\n1,5,2005-09-06\n2,4,2005-05-13\n\n \n15:\n20:\r\n1,3,2005-09-05\n"),
+        ("commas.txt", "1 10 5,0\n1 20 3,0\n2 10 4,0\n"),
         ("aligned.txt", "# made by hand\n  1   10  5\n  1   20  3.0\n  2   10  4\n"),
     ],
 )
@@ -110,7 +111,8 @@ def large(monkeypatch):
         str.encode,
         lambda text: text.encode("cp1252"),
         lambda text: text.encode("utf-16"),
-        lambda text: gzip.decompress(gzip.compress(text.encode("utf-8-sig"))),
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace(",", "    ").encode(),
         lambda text: ("My ratings\n\n" + text.replace(",", " ; ").replace(".", ",")).encode(),
         lambda text: (text.replace("\n", "\r\n\r\n") + ",,\r\n").encode(),
     ],
@@ -215,7 +217,7 @@ def _npy_header(shape):
         ("t.xlsx", "a,b\n1,2\n", "whole spreadsheet"),
         ("t.parquet", "a,b\n1,2\n", "whole Parquet"),
         ("t.csv.gz", gzip.compress(b"a,b\n1,2\n" * 999)[:-20], "Cannot read"),
-        ("t.txt", "1:\n5,3,2005-01-01\nwhat\n6,3,2005-01-01\n", "row 3: 'what' is neither"),
+        ("t.txt", "1:\n5,3,2005-01-01\nwhat\n6,3,2005-01-01\n", "after movie 1: 'what' is neither"),
     ],
 )
 def test_faults_are_named(saved, name, content, message):
@@ -239,3 +241,33 @@ def test_texts_are_numbered_in_the_order_of_their_first_use(batches):
     codes, distinct = coded_columns(pa.RecordBatchReader.from_batches(schema, stream))[0]
     assert distinct.to_pylist() == list(dict.fromkeys(texts))
     assert distinct.take(codes).to_pylist() == texts
+
+
+@pytest.mark.parametrize("corner", ["", "user"])
+def test_a_header_of_numeric_ids_in_any_order(saved, corner):
+    entries = rf.read(saved("t.csv", f"{corner},101,57,333\nann,5,,3\nbo,,2,4\n"))
+    assert (list(entries.row_ids), list(entries.col_ids)) == (["ann", "bo"], ["101", "57", "333"])
+
+
+def test_row_numbers_are_no_ids_and_a_column_of_na_is(saved):
+    indexed = saved("t.csv", LONG.to_csv())
+    assert cells(rf.read(indexed, value="rating")) == cells(rf.read(indexed))
+    regions = rf.read(
+        saved("r.csv", "region,product,sales,year\nNA,a,1,2020\nNA,b,2,2020\n"), layout="long"
+    )
+    assert cells(regions) == {("NA", "a"): 1, ("NA", "b"): 2}
+
+
+@pytest.mark.parametrize(
+    ("last", "message"), [("a,y,oops", "row 5, column 3"), ("a,y", "row 5: 2")]
+)
+def test_a_fault_is_placed_on_its_line(saved, last, message):
+    with pytest.raises(rf.InputError, match=message):
+        rf.read(saved("t.csv", f"u,i,r\n\na,x,1\n\n{last}\nb,x,2\nb,y,2\n"))
+
+
+def test_margins_of_a_sheet_and_a_range_index(tmp_path):
+    GRID.to_excel(tmp_path / "t.xlsx", header=False, index=False, startrow=4, startcol=2)
+    assert rf.read(tmp_path / "t.xlsx").shape == (3, 3)
+    GRID.set_axis(pd.RangeIndex(7, 10, name="id")).to_parquet(tmp_path / "t.parquet")
+    assert list(rf.read(tmp_path / "t.parquet").row_ids) == ["7", "8", "9"]

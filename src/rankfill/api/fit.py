@@ -15,7 +15,7 @@ from rankfill.api import uncertainty
 from rankfill.api.devices import to_host
 from rankfill.api.diagnosis import short_lines
 from rankfill.api.inputs import Source
-from rankfill.api.labels import UNSEEN
+from rankfill.api.labels import UNSEEN, warn_of_unseen
 from rankfill.api.new_rows import RowRule, read_new_rows
 from rankfill.api.predictor import Predictor
 from rankfill.api.recommend import best_columns
@@ -149,9 +149,7 @@ class Fit:
                 f"Rows and columns must pair up, but their shapes are {i.shape} and {j.shape}."
             ) from None
         i, j = (np.broadcast_to(side, shape).astype(np.int64).ravel() for side in (i, j))
-        if unseen := int(((i == UNSEEN) | (j == UNSEEN)).sum()):
-            message = f"{unseen:,} of {len(i):,} pairs have an unseen id, and get the baseline."
-            warnings.warn(message, DataWarning, stacklevel=3)
+        warn_of_unseen(i, j, stacklevel=3)
         return i, j, shape
 
     def predict(self, rows: ArrayLike, cols: ArrayLike) -> Array:

@@ -1,12 +1,13 @@
 """The ids of a matrix's rows or columns, and the positions that they stand for."""
 
+import warnings
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rankfill.core.errors import InputError
+from rankfill.core.errors import DataWarning, InputError
 from rankfill.core.protocols import Array
 
 UNSEEN, _AMBIGUOUS = -1, -2
@@ -73,6 +74,12 @@ class Labels:
             positions[text] = _AMBIGUOUS if text in positions else position
         return positions
 
+    def numbered(self) -> "Labels":
+        """As files know them: without ids, by their numbers from 1."""
+        return (
+            self if self.ids is not None else Labels(self.noun, self.size, np.arange(self.size) + 1)
+        )
+
     def has(self, label: Any) -> bool:
         return self.ids is not None and id_text(label) in self._positions
 
@@ -106,6 +113,13 @@ class Labels:
         if self.ids is None or other.ids is None or np.array_equal(self.ids, other.ids):
             return np.arange(self.size) if self.size == other.size else None
         return other.find(self.ids)
+
+
+def warn_of_unseen(rows: Array, cols: Array, stacklevel: int) -> int:
+    if unseen := int(((rows == UNSEEN) | (cols == UNSEEN)).sum()):
+        message = f"{unseen:,} of {len(rows):,} pairs have an unseen id, and get the baseline."
+        warnings.warn(message, DataWarning, stacklevel=stacklevel + 1)
+    return unseen
 
 
 def check_positions(noun: str, values: ArrayLike, size: int) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rankfill.api.entries import Entries
 from rankfill.api.fit import Fit
-from rankfill.api.labels import UNSEEN
+from rankfill.api.labels import UNSEEN, warn_of_unseen
 from rankfill.api.options import values_at
 from rankfill.completion.scaling import SIDES, fit_scaling
 from rankfill.core import threads
@@ -59,8 +59,8 @@ def column_spreads(entries: Entries, unit: float) -> Array:
 def score_fit(fit: Fit, test: Entries) -> Scores:
     """Cells that the fit was given are left out, since their errors would flatter it."""
     known, scaled = fit.source.entries, SIDES[fit.scale].cols
-    row_places = test.row_labels.positions_in(known.row_labels)
-    col_places = test.col_labels.positions_in(known.col_labels)
+    row_places = test.row_labels.positions_in(known.row_labels.numbered())
+    col_places = test.col_labels.positions_in(known.col_labels.numbered())
     if row_places is None or col_places is None:
         raise InputError(f"The test data has shape {test.shape}, but the model {known.shape}.")
     rows, cols = row_places[test.rows], col_places[test.cols]
@@ -68,12 +68,10 @@ def score_fit(fit: Fit, test: Entries) -> Scores:
     fresh = unseen | np.isnan(values_at(known.matrix, rows, cols))
     if not fresh.any():
         raise InputError("The model was fitted on all of these entries. Test it on others.")
-    for count, text in (
-        (unseen.sum(), "have an unseen id, and get the baseline"),
-        ((~fresh).sum(), "were fitted, and are left out"),
-    ):
-        if count:
-            warnings.warn(f"{count:,} of {len(rows):,} entries {text}.", DataWarning, stacklevel=2)
+    warn_of_unseen(rows, cols, stacklevel=2)
+    if fitted := int((~fresh).sum()):
+        message = f"{fitted:,} of {len(rows):,} entries were fitted, and are left out."
+        warnings.warn(message, DataWarning, stacklevel=2)
     errors = both_predictions(fit, rows[fresh], cols[fresh]) - test.values[fresh]
     if scaled:
         spreads = column_spreads(known, fit.unit)

@@ -1,6 +1,5 @@
 """`rankfill predict`."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,6 @@ from typer import Argument, Option
 from rankfill.cli import common
 from rankfill.cli.console import Console
 from rankfill.cli.results import deliver
-from rankfill.core.errors import DataWarning
 from rankfill.files.options import ReadOptions
 
 
@@ -29,7 +27,7 @@ def predict(
 
     Example: rankfill predict films.rfm pairs.csv --level 0.9 -o predicted.csv
     """
-    from rankfill.api.labels import UNSEEN
+    from rankfill.api.labels import warn_of_unseen
     from rankfill.files.atomic import check_outputs
     from rankfill.files.ids import positions_of, read_pairs
     from rankfill.files.model import load
@@ -48,9 +46,6 @@ def predict(
             check_table(output, (len(i), 5), "Write CSV or Parquet.")
         columns = [*(texts.take(codes) for codes, texts in ids), fit.predict_at(i, j)]
         columns += () if level is None else fit.interval_at(i, j, level)
-    if unseen := int(((i == UNSEEN) | (j == UNSEEN)).sum()):
-        message = f"{unseen:,} of {len(i):,} pairs have an unseen id, and get the baseline."
-        warnings.warn(message, DataWarning, stacklevel=1)
-    console.say(None, pairs=len(i), unseen=unseen)
+    console.say(None, pairs=len(i), unseen=warn_of_unseen(i, j, stacklevel=1))
     names = ["row", "column", "prediction", "low", "high"][: len(columns)]
     deliver(console, output, "predictions", names, [Piece(columns)])

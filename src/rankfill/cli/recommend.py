@@ -1,8 +1,8 @@
 """`rankfill recommend`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,6 +13,8 @@ from rankfill.core.errors import InputError, check_count
 
 if TYPE_CHECKING:
     from rankfill.api.fit import Fit
+    from rankfill.api.labels import Labels
+    from rankfill.files.document import Document
 
 _LINES_AT_ONCE = 2**19
 
@@ -40,7 +42,7 @@ def recommend(
 
     from rankfill.files.atomic import check_outputs
     from rankfill.files.document import read_document
-    from rankfill.files.ids import positions_of, shown_ids
+    from rankfill.files.ids import shown_ids
     from rankfill.files.model import load
     from rankfill.files.writers import Piece, check_table
 
@@ -51,15 +53,15 @@ def recommend(
     with console.busy("reading"):
         fit = load(model)
         if new:
-            fit = fit.fold_in(read_document([new], reading.options()).entries)
+            fit = _with_new_rows(fit, read_document([new], reading.options()))
         elif rate:
             fit = _rated(fit, rate)
     entries, count = fit.source.entries, min(count, fit.shape[1])
-    places = positions_of(entries.row_labels, rows) if rows else np.arange(fit.shape[0])
-    if rows and (places < 0).any():
-        raise InputError(
-            f"The model has no row {rows[places.argmin()]!r}. For a new row, use --rate."
-        )
+    places = (
+        _places(entries.row_labels, rows, "For a new row, use --rate.")
+        if rows
+        else np.arange(fit.shape[0])
+    )
     if output:
         check_table(output, (len(places) * count, 4), "Write CSV or Parquet.")
     row_ids, col_ids = shown_ids(entries.row_labels), shown_ids(entries.col_labels)
@@ -75,12 +77,29 @@ def recommend(
     deliver(console, output, "recommendations", ["row", "rank", "column", "prediction"], pieces())
 
 
+def _places(labels: "Labels", names: Sequence[str], remedy: str) -> Any:
+    known = labels.numbered()
+    for name in names:
+        if not known.has(name):
+            raise InputError(f"The model has no {labels.noun} {name!r}. {remedy}")
+    return known.find(names)
+
+
+def _with_new_rows(fit: "Fit", document: "Document") -> "Fit":
+    from rankfill.api.entries import Entries
+
+    new, columns = document.entries, fit.source.entries.col_labels
+    if document.is_long and new.col_ids is not None and columns.ids is None:
+        cols = _places(columns, list(new.col_ids), "They are numbered from 1.")[new.cols]
+        new = Entries.from_codes(new.rows, cols, new.values, new.row_labels, columns, None)
+    return fit.fold_in(new)
+
+
 def _rated(fit: "Fit", ratings: list[str]) -> "Fit":
     import numpy as np
 
     from rankfill.api.entries import Entries
     from rankfill.api.labels import Labels
-    from rankfill.files.ids import positions_of
 
     names, values, columns = [], [], fit.source.entries.col_labels
     for rating in ratings:
@@ -90,9 +109,10 @@ def _rated(fit: "Fit", ratings: list[str]) -> "Fit":
         except ValueError:
             raise InputError(f"--rate takes COLUMN=VALUE, as in Alien=5, not {rating!r}.") from None
         names.append(name.strip())
-    places, label = positions_of(columns, names), Labels("row", 1, np.array(["new"], object))
-    if (places < 0).any():
-        raise InputError(f"The model has no column {names[places.argmin()]!r}. Check its spelling.")
+    places, label = (
+        _places(columns, names, "Check its spelling."),
+        Labels("row", 1, np.array(["new"], object)),
+    )
     return fit.fold_in(
         Entries.from_codes(0 * places, places, np.array(values), label, columns, None)
     )

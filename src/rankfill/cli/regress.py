@@ -49,7 +49,7 @@ def regress(
     names, grid = matrix.col_names, matrix.document.grid
     if matrix.document.is_long:
         raise InputError(f"{sources[0]} is a sparse matrix. Use SVDRegressor in Python.")
-    numbers = np.array(grid.value_columns if grid else range(len(names))) + 1
+    numbers = grid.numbers[grid.value_columns] if grid else np.arange(len(names)) + 1
     places = {str(number): k for k, number in enumerate(numbers)} | {
         n: k for k, n in enumerate(names)
     }

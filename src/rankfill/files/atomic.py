@@ -13,9 +13,12 @@ from rankfill.core.errors import InputError
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
     """Before the work starts, refuse what could not be written, or would replace other data."""
-    taken = list(inputs)
+    taken, piped = list(inputs), False
     for path in filter(None, outputs):
         if str(path) == "-":
+            if piped:
+                raise InputError("Only one output can go to standard output. Name a file.")
+            piped = True
             continue
         for other in taken:
             both_exist = path.exists() and other.exists()
@@ -58,7 +61,11 @@ def write_together(writers: Mapping[Path, Callable[[BinaryIO], None]]) -> None:
 
 
 def make_folder(folder: Path) -> None:
-    if folder.suffix.lower() in (".csv", ".png", ".xlsx", ".parquet") or folder.is_file():
+    if (
+        folder.suffix.lower() in (".csv", ".png", ".xlsx", ".parquet")
+        or folder.is_file()
+        or str(folder) == "-"
+    ):
         raise InputError(f"This command writes several files, so -o names a folder, not {folder}.")
     try:
         folder.mkdir(parents=True, exist_ok=True)

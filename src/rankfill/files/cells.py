@@ -111,7 +111,7 @@ class Cells:
     def fault(self, row: int, column: int, problem: str) -> InputError:
         text = self.texts[self.codes[row, column]].as_py()
         row, column = row + self.origin[0], column + self.origin[1]
-        place = f"{self.table.name}, row {self.table.first_row + row}, column {column + 1}"
+        place = f"{self.table.name}, row {self.table.line_of(row)}, column {column + 1}"
         return InputError(f"{place}: {text[:40]!r} {problem}")
 
     def numbers(self, rows: Array, columns: Array) -> Array:

@@ -1,5 +1,6 @@
 """Columns in which each text is replaced by a number."""
 
+from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -10,6 +11,8 @@ import pyarrow.compute as pc
 
 from rankfill.backends.cpu.text_codes import TextCodes
 from rankfill.core.protocols import Array
+
+_AHEAD = 4
 
 
 class Coded(NamedTuple):
@@ -68,16 +71,21 @@ class _Column:
 
 
 def coded_columns(batches: Any) -> list[Any]:
-    """Text is `Coded`, and numbers are arrays. The first, as a rule the hardest, gets a thread."""
+    """Text is `Coded`, and numbers are arrays. The ids are coded while more is parsed."""
     columns = [_Column(kind) for kind in batches.schema.types]
 
+    def add(batch: Any, chosen: slice) -> None:
+        for column, part in zip(columns[chosen], batch.columns[chosen], strict=True):
+            column.add(part)
+
     with ThreadPoolExecutor(1) as coder:
-        last: Future[None] = coder.submit(lambda: None)
+        waiting: deque[Future[None]] = deque()
         for batch in batches:
-            for column, part in zip(columns[1:], batch.columns[1:], strict=True):
-                column.add(part)
-            last.result()
-            last = coder.submit(columns[0].add, batch.column(0))
-        last.result()
+            waiting.append(coder.submit(add, batch, slice(2)))
+            add(batch, slice(2, None))
+            if len(waiting) > _AHEAD:
+                waiting.popleft().result()
+        for future in waiting:
+            future.result()
     pa.default_memory_pool().release_unused()
     return [column.whole() for column in columns]

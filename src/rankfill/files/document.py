@@ -141,7 +141,7 @@ def _filtered(document: Document, options: ReadOptions) -> Document:
     places = np.searchsorted(rows, entries.rows[kept]), np.searchsorted(cols, entries.cols[kept])
     # Without ids, a line keeps its old number, from 1, as its id.
     row_labels, col_labels = (
-        Labels(old.noun, len(chosen), chosen + 1 if old.ids is None else old.ids[chosen])
+        Labels(old.noun, len(chosen), np.asarray(old.numbered().ids)[chosen])
         for old, chosen in ((entries.row_labels, rows), (entries.col_labels, cols))
     )
     return replace(

@@ -25,6 +25,8 @@ class Grid:
     typed: dict[int, Any]
     label_column: int | None
     values: Array
+    # Of each column in the file, from 1.
+    numbers: Array
 
     @classmethod
     def of(cls, cells: Cells, found: Structure) -> "Grid":
@@ -37,6 +39,7 @@ class Grid:
             {int(k): cells.table.typed(columns[k], found.rows) for k in others},
             int(labels[0]) if len(labels) else None,
             cells.numbers(found.rows, found.value_columns),
+            columns + 1,
         )
 
     @property
@@ -45,7 +48,7 @@ class Grid:
 
     def names(self, columns: Sequence[int]) -> list[str]:
         """From the header, or else by position from 1."""
-        return [self.header[k] if self.header else f"column {k + 1}" for k in columns]
+        return [self.header[k] if self.header else f"column {self.numbers[k]}" for k in columns]
 
     def entries(self) -> Entries:
         row_ids = col_ids = None
@@ -67,6 +70,7 @@ class Grid:
             {kept.index(k): cells and cells.take(rows) for k, cells in self.typed.items()},
             None if self.label_column is None else kept.index(self.label_column),
             self.values[rows][:, cols],
+            self.numbers[kept],
         )
 
 

@@ -13,16 +13,9 @@ from rankfill.core.protocols import Array
 from rankfill.files.cells import Cells, Markers
 from rankfill.files.coding import Coded
 from rankfill.files.document import open_table
+from rankfill.files.layouts import free_columns
 from rankfill.files.named import find_columns
 from rankfill.files.options import ReadOptions
-
-
-def numbered(labels: Labels) -> Labels:
-    return (
-        labels
-        if labels.ids is not None
-        else Labels(labels.noun, labels.size, np.arange(labels.size) + 1)
-    )
 
 
 def shown_ids(labels: Labels) -> Any:
@@ -33,7 +26,7 @@ def shown_ids(labels: Labels) -> Any:
 
 def positions_of(labels: Labels, texts: Sequence[str]) -> Array:
     """Or UNSEEN. A line without an id that does not exist is an error."""
-    found = numbered(labels).find(texts)
+    found = labels.numbered().find(texts)
     if labels.ids is None and (found == UNSEEN).any():
         wrong = texts[int((found == UNSEEN).argmax())]
         raise InputError(
@@ -46,18 +39,15 @@ def read_pairs(path: Path, options: ReadOptions, sides: Sequence[Labels]) -> lis
     """The row and column ids of a table: its first two columns, unless they are named."""
     table = open_table(path, options.sheet)
     cells = Cells.of(table, table.head()[0], Markers.of(None))
-    written = ~cells.is_blank[cells.codes]
-    rows, names = np.flatnonzero(written.sum(axis=1) > 1), (options.row, options.col)
-    if not len(rows):
-        raise InputError(f"{table.name} needs two columns: a row id and a column id.")
+    names = options.row, options.col
     given = [name for name in names if name is not None]
     top, chosen = find_columns(cells, given) if given else (None, [])
-    others = [k for k in np.flatnonzero(written[rows].any(axis=0)).tolist() if k not in chosen]
+    rows, others = free_columns(cells, chosen, names.count(None))
     places = [others.pop(0) if name is None else chosen.pop(0) for name in names]
     header = table.has_header or options.header
     if header is None:
         first = cells.names(rows[0], places)
-        known = any(numbered(side).has(name) for side, name in zip(sides, first, strict=True))
+        known = any(side.numbered().has(name) for side, name in zip(sides, first, strict=True))
         header = not known and bool(cells.is_word[cells.codes[rows[0], places]].all())
     skip = int(rows[0] + header if top is None else top + 1)
     pairs = table.coded(places, skip, ())

@@ -52,8 +52,8 @@ def recognise(
         rows, codes = rows[start:], codes[start:]
 
     # A long table has no use for row numbers, or for lines that hold nothing.
-    filled = ~cells.is_hole[codes]
-    used, lines = (filled[1:].sum(axis=0) > 0) | (len(rows) == 1), filled.any(axis=1)
+    lines = (~cells.is_hole[codes]).any(axis=1)
+    used = (~cells.is_blank[codes[lines][1:]]).any(axis=0) | (lines.sum() == 1)
     used[0] &= not (used.sum() > 3 and _has_index(cells, codes))
     long_codes = codes[:, used][lines]
     if layout == "grid" or not (layout or _is_long(cells, long_codes, expect_holes)):
@@ -86,8 +86,9 @@ def _grid(
     # Where there is nothing but numbers, a row of bare separators is one with nothing observed.
     if expect_holes and numeric.all():
         height, width = cells.codes.shape
-        values = values if has_header else np.arange(width)
-        body_rows = np.arange(rows[0] + 1, rows[-1] + 1) if has_header else np.arange(height)
+        inside = has_header or cells.table.has_margins
+        values = values if inside else np.arange(width)
+        body_rows = np.arange(rows[0] + has_header, rows[-1] + 1) if inside else np.arange(height)
     top = int(rows[0]) if has_header else None
     return Structure(False, top, body_rows, columns[:labels], values, columns[~numeric][labels:])
 
@@ -105,6 +106,16 @@ def _has_index(cells: Cells, codes: Array) -> bool:
     return unnamed and bool(cells.is_whole[codes[1:, 0]].all()) and not _recurs(codes[1:, 0])
 
 
+def free_columns(cells: Cells, taken: list[int], needed: int) -> tuple[Array, list[int]]:
+    """The rows of a long table, and its columns that are neither `taken` nor row numbers."""
+    written = ~cells.is_blank[cells.codes]
+    rows = np.flatnonzero(written.sum(axis=1) > 1)
+    free = [k for k in np.flatnonzero(written[rows].any(axis=0)).tolist() if k not in taken]
+    if len(free) < needed or not len(rows):
+        raise InputError(f"{cells.table.name} needs {len(taken) + needed} columns, the ids first.")
+    return rows, free[len(free) > needed and _has_index(cells, cells.codes[rows][:, free]) :]
+
+
 def _is_long(cells: Cells, codes: Array, expect_holes: bool) -> bool:
     """Two columns of recurring ids, then a value, and perhaps more, such as a time."""
     if codes.shape[1] < 3 or not len(codes):
@@ -119,7 +130,9 @@ def _is_long(cells: Cells, codes: Array, expect_holes: bool) -> bool:
     textual = [bool((cells.is_word | cells.is_padded)[column].any()) for column in ids.T]
     holes[:, :2] &= cells.is_blank[ids] | ~np.array(textual)  # among text ids, NA is one more
     recurring = [_recurs(column) for column in ids.T]
-    if body.shape[1] <= 4 and not holes.any() and (expect_holes or textual[1]):
+    # To the other commands, distinct labels, a group and two measurements are a grid.
+    plausible = expect_holes or (textual[1] and (recurring[0] or body.shape[1] == 3))
+    if body.shape[1] <= 4 and not holes.any() and plausible:
         return any(recurring) or textual[1]
     if not all(recurring) or (holes[:, :2].any() and holes[:, 2:].any()):
         return False
@@ -143,12 +156,17 @@ def _is_header(cells: Cells, codes: Array) -> bool:
     numeric[0] &= cells.is_number[corner]
     names, below = cells.values[first[numeric]], body[:, numeric]
     steps = np.diff(names)
-    if not len(body) or len(names) < 2 or not ((steps > 0).all() or (steps < 0).all()):
+    if not len(body) or len(names) < 2 or _recurs(first[numeric]):
         return False
-    if cells.is_word[corner] and not labelled:
-        return True
-    if cells.is_blank[corner] and (labelled or _has_index(cells, codes)):
-        return True
+    ordered = (steps > 0).all() or (steps < 0).all()
+    if ordered or cells.is_whole[first[numeric]].all():
+        named = _LABEL_NAME.fullmatch(cells.texts[corner].as_py())
+        if cells.is_word[corner] and (named or (ordered and not labelled)):
+            return True
+        if cells.is_blank[corner] and (labelled or (ordered and _has_index(cells, codes))):
+            return True
+    if not ordered:
+        return False
     if not cells.is_whole[first[numeric]].all():
         return False
     years = names.min() >= 1800 and names.max() <= 2200

@@ -40,7 +40,7 @@ def long_part(
     for ids, place in zip((rows, cols), places, strict=False):
         if (blank := ids.is_among([""]) & kept).any():
             where = (
-                f"{table.name}, row {table.first_row + skip + blank.argmax()}, column {place + 1}"
+                f"{table.name}, row {table.line_of(skip + int(blank.argmax()))}, column {place + 1}"
             )
             raise InputError(f"{where}: the id is blank. Give this entry one.")
     if kept.all():

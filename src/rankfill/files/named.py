@@ -7,7 +7,7 @@ import numpy as np
 
 from rankfill.core.errors import InputError
 from rankfill.files.cells import Cells
-from rankfill.files.layouts import Structure, recognise
+from rankfill.files.layouts import Structure, free_columns, recognise
 from rankfill.files.options import ReadOptions
 
 _SEARCHED_ROWS = 20
@@ -58,11 +58,9 @@ def by_names(
         )
     names = options.row, options.col, options.value
     top, given = find_columns(cells, [name for name in names if name is not None])
-    written = ~cells.is_blank[cells.codes]
-    rows = np.flatnonzero(written.sum(axis=1) > 1)
-    free = [k for k in np.flatnonzero(written.any(axis=0)).tolist() if k not in given]
-    if len(free) < names.count(None) or len(set(given)) < len(given):
-        raise InputError("The long layout needs three columns: row id, column id and value.")
+    if len(set(given)) < len(given):
+        raise InputError("--row, --col and --value must name different columns.")
+    rows, free = free_columns(cells, given, names.count(None))
     places = np.array([free.pop(0) if name is None else given.pop(0) for name in names])
     if top is None and (
         header or (header is None and cells.is_word[cells.codes[rows[0], places[2]]])

@@ -21,15 +21,16 @@ def netflix_columns(table: TextTable) -> list[Any]:
     """Users, movies and ratings. A movie is known by its line, not by its place in the file."""
     table.first_row, types = 1, {0: pa.string(), 1: pa.float64()}
     with table.file.reading("Netflix"):
-        (users, ratings), headings = table.parse(types)
-    movies = []
-    for row in headings:
+        (users, ratings), skipped = table.parse(types)
+    movies: list[str] = []
+    headings = [(k, row) for k, row in enumerate(skipped) if not table.is_blank(row.text)]
+    for _, row in headings:
         if not (match := _MOVIE.fullmatch(row.text)):
             raise InputError(
-                f"{table.name}, row {row.number}: {row.text[:40]!r} is neither `movie:` nor a "
-                "rating like the others. Correct it, or remove it."
+                f"{table.name}, after movie {movies[-1]}: {row.text[:40]!r} is neither `movie:` "
+                "nor a rating like the others. Correct it, or remove it."
             )
         movies.append(match[1])
-    firsts = np.array([row.number for row in headings]) - 1 - np.arange(len(headings))
+    firsts = np.array([row.number - 1 - k for k, row in headings])
     codes, distinct = Coded.of(pa.array(movies))
     return [users, Coded(np.repeat(codes, np.diff(firsts, append=len(ratings))), distinct), ratings]

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from rankfill.core.errors import InputError
 from rankfill.core.limits import check_fits
 from rankfill.core.protocols import Array
 from rankfill.files.coding import Coded
@@ -36,12 +38,31 @@ class ParquetTable(Table):
         schema = self.parquet.schema_arrow
         # pandas stores a frame's index after its columns.
         index = (schema.pandas_metadata or {}).get("index_columns", [])
-        self.names = sorted(schema.names, key=lambda name: name not in index)
+        if len(set(schema.names)) < len(schema.names):
+            raise InputError(f"{self.name} gives two columns the same name. Rename one.")
+        # Of a range it stores only the ends, and an unnamed one from zero says nothing.
+        self.ranges = {
+            each["name"] or "__index_level_0__": np.arange(
+                each["start"], each["stop"], each["step"]
+            )
+            for each in index
+            if isinstance(each, dict)
+            and (each["name"] or each["start"])
+            and each["name"] not in schema.names
+            and len(range(each["start"], each["stop"], each["step"]))
+            == self.parquet.metadata.num_rows
+        }
+        self.names = [*self.ranges, *sorted(schema.names, key=lambda name: name not in index)]
+
+    def _with_ranges(self, table: Any) -> Any:
+        for name, numbers in self.ranges.items():
+            table = table.append_column(name, pa.array(numbers[: len(table)]))
+        return table
 
     def _read(self, names: Sequence[str]) -> Any:
         check_fits((self.parquet.metadata.num_rows, len(names)), 16, "Use a part of the file.")
         with self.file.reading("Parquet"):
-            return self.parquet.read(names)
+            return self._with_ranges(self.parquet.read([n for n in names if n not in self.ranges]))
 
     @cached_property
     def _whole(self) -> Any:
@@ -62,7 +83,8 @@ class ParquetTable(Table):
         if self.parquet.metadata.num_rows <= _HEAD_ROWS:
             return self.texts(), True
         with self.file.reading("Parquet"):
-            return self._with_header(pa.table(next(self.parquet.iter_batches(_HEAD_ROWS)))), False
+            first = pa.table(next(self.parquet.iter_batches(_HEAD_ROWS)))
+        return self._with_header(self._with_ranges(first)), False
 
     def coded(self, columns: Sequence[int], skip: int, holes: Sequence[str]) -> list[Any]:
         table, found = self._read([self.names[k] for k in columns]), []

@@ -64,6 +64,8 @@ class Table(ABC):
     delimiter = ","
     # None if that must be told from the cells.
     has_header: bool | None = None
+    # Whether empty rows and columns around the cells are mere margins.
+    has_margins = False
     # Anything to say of how it was read.
     note = ""
 
@@ -79,6 +81,10 @@ class Table(ABC):
         """`Coded` columns less their first rows. A third may be numbers, with NaN for `holes`."""
         texts = self.texts()
         return [Coded.of(texts[k][skip:]) for k in columns]
+
+    def line_of(self, row: int) -> int:
+        """What the user would call a row of `texts`."""
+        return self.first_row + row
 
     def typed(self, column: int, rows: Array) -> Any:
         """Some cells of a column in the file's own type, or None if it has none."""

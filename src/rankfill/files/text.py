@@ -4,7 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
@@ -19,9 +20,10 @@ from rankfill.files.coding import coded_columns
 from rankfill.files.table import File, Table
 
 _SAMPLE_BYTES, _SAMPLE_ROWS, _HEAD_ROWS = 2**22, 200, 10_000
-_BLOCK_BYTES = 2**20
+_BLOCK_BYTES = 2**19
 # Columns that are lined up with runs of spaces.
 _ALIGNED = "  "
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 
 
 class Dialect(NamedTuple):
@@ -55,7 +57,7 @@ def _dialect(text: str) -> Dialect:
     found = []
     # MovieLens has "::", which reads as colons with empty columns between them.
     colons = [":"] if re.match(r"[^,;\t\n]+::", text) else []
-    text = "".join(islice(io.StringIO(text, newline=""), 2 * _SAMPLE_ROWS))
+    text = "".join(islice(_lines(text), 2 * _SAMPLE_ROWS))
     for delimiter in [*colons, *"\t;|,", _ALIGNED, " "]:
         sample = _squeezed(text) if delimiter == _ALIGNED else text
         reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter[0])
@@ -74,9 +76,16 @@ def _dialect(text: str) -> Dialect:
             if not remark and (len(cells) > 1 or (cells and len(row) == width)):
                 break
             title = title if len(row) == width else line
-        # Spaces also occur within cells and titles, so they win only where nothing else is regular.
-        found.append((votes * (0.5 if " " in delimiter else 1), Dialect(delimiter, width, title)))
+        # Spaces also occur within cells and titles, so they must part numbers to win a tie.
+        weight = 1.0
+        if " " in delimiter:
+            weight = 1.1 if all(map(_NUMBER.fullmatch, rows[-1][0] or [""])) else 0.5
+        found.append((votes * weight, Dialect(delimiter, width, title)))
     return max(found, key=lambda each: each[0])[1] if found else Dialect(",", 1, 0)
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (line[0] for line in re.finditer(r"[^\r\n]*(\r\n|\r|\n)|[^\r\n]+", text))
 
 
 def _squeezed(text: str) -> str:
@@ -97,13 +106,33 @@ class TextTable(Table):
         if self.delimiter == _ALIGNED:
             with file.reading("text", UnicodeError), file.open() as stream:
                 file.held = _squeezed(stream.read().decode(self.encoding)).encode()
-            self.delimiter, self.encoding = " ", "utf8"
+            self.delimiter, self.encoding, self.start = " ", "utf8", _squeezed(self.start)
 
-    def _refuse(self, row: Any) -> InputError:
-        return InputError(
-            f"{self.name}, row {row.number}: {row.actual_columns} cells where other rows have "
-            f"{self.width}: {row.text[:60]!r}. Give it as many, or remove it."
-        )
+    def _line(self, index: int, counts: Callable[[list[str]], bool]) -> int:
+        """Where the file has row `index` of those that count. Arrow passes over empty lines."""
+        with self.file.open() as stream:
+            lines = io.TextIOWrapper(io.BufferedReader(stream), self.encoding, "replace", "")
+            reader = csv.reader(islice(lines, self.first_row - 1, None), delimiter=self.delimiter)
+            with suppress(csv.Error):  # an enormous field, which is then near the fault
+                next(islice(filter(counts, reader), index, None), None)
+            return self.first_row - 1 + reader.line_num
+
+    def line_of(self, row: int) -> int:
+        return self._line(row, lambda cells: len(cells) == self.width)
+
+    def is_blank(self, text: str) -> bool:
+        return not text.strip(self.delimiter + " \t\x1a")
+
+    def _refuse_ragged(self, skipped: list[Any]) -> None:
+        for row in skipped:
+            if not self.is_blank(row.text):
+                line = self._line(
+                    0, lambda c: len(c) != self.width and not self.is_blank("".join(c))
+                )
+                raise InputError(
+                    f"{self.name}, row {line}: {row.actual_columns} cells where other rows have "
+                    f"{self.width}: {row.text[:60]!r}. Give it as many, or remove it."
+                )
 
     def parse(
         self,
@@ -117,8 +146,7 @@ class TextTable(Table):
         names, ragged = [str(k) for k in range(self.width)], []
 
         def on_ragged(row: Any) -> str:
-            if row.text.strip(self.delimiter + " \t\x1a"):
-                ragged.append(row)
+            ragged.append(row)
             return "skip"
 
         with self.file.open() as stream:
@@ -150,8 +178,7 @@ class TextTable(Table):
     def _as_texts(self, gather: Callable[[Any], Any]) -> list[Any]:
         with self.file.reading("text", UnicodeError):
             table, ragged = self.parse(dict.fromkeys(range(self.width), pa.string()), gather=gather)
-        if ragged:
-            raise self._refuse(ragged[0])
+        self._refuse_ragged(ragged)
         return [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
 
     def texts(self) -> list[Any]:
@@ -175,13 +202,12 @@ class TextTable(Table):
                 found, ragged = self.parse(numeric, skip=lines, holes=holes)
             except pa.ArrowInvalid:  # decimal commas or a word, which the cells' text will show
                 found, ragged = self.parse(types, skip=lines)
-        if ragged:
-            raise self._refuse(ragged[0])
+        self._refuse_ragged(ragged)
         return found
 
     def _lines_of_first(self, rows: int) -> int:
         """Arrow skips by lines, of which an empty one is no row."""
-        lines = islice(io.StringIO(self.start, newline=""), self.first_row - 1, None)
+        lines = islice(_lines(self.start), self.first_row - 1, None)
         reader = csv.reader(lines, delimiter=self.delimiter)
         for _ in islice((row for row in reader if len(row) == self.width), rows):
             pass

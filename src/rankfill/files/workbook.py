@@ -36,6 +36,8 @@ def _check_declared_sizes(file: File) -> None:
 class SheetTable(Table):
     """The named sheet, or the first that holds a number."""
 
+    has_margins = True
+
     def __init__(self, file: File, sheet: str | None) -> None:
         self.name = file.name
         with file.reading("spreadsheet", CalamineError, zipfile.BadZipFile):
@@ -45,18 +47,14 @@ class SheetTable(Table):
             if sheet is not None and sheet not in names:
                 raise InputError(f"{self.name} has no sheet {sheet!r}. It has {', '.join(names)}.")
             for name in names if sheet is None else [sheet]:
-                self.rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                    skip_empty_area=False
-                )
+                found = book.get_sheet_by_name(name, load_merged_cells=False)
+                self.rows = found.to_python(skip_empty_area=False)
                 if any(type(cell) in (int, float) for row in self.rows for cell in row):
                     break
-            else:
-                name = sheet or names[0]
-                self.rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                    skip_empty_area=False
-                )
         if not self.rows:
-            raise InputError(f"The sheet {name!r} of {self.name} is empty.")
+            raise InputError(
+                f"The sheet {name!r} of {self.name} is empty. Choose one with --sheet."
+            )
         self.note = f", from the sheet {name!r} (one of {len(names)})" * (len(names) > 1)
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -118,6 +119,8 @@ def _write_parquet(file: BinaryIO, names: Sequence[str] | None, pieces: Iterable
     writer = None
     for piece in pieces:
         titles = names or [f"column {k + 1}" for k in range(len(piece.columns))]
+        if len(set(titles)) < len(titles):
+            raise InputError("Parquet needs distinct column names. Rename them, or write CSV.")
         table = pa.table(list(map(_arrow, piece.columns)), list(titles))
         writer = writer or ParquetWriter(file, table.schema)
         writer.write_table(table)
@@ -130,6 +133,13 @@ class _Exact(float):
 
     def __format__(self, _: str) -> str:
         return float.__repr__(self)
+
+
+def _is_sheet_number(cell: Any) -> bool:
+    """A sheet would round a long id."""
+    if isinstance(cell, int | decimal.Decimal):
+        return len(decimal.Decimal(cell).as_tuple().digits) <= 15
+    return isinstance(cell, float) and math.isfinite(cell)
 
 
 def _write_sheet(file: BinaryIO, names: Sequence[str] | None, pieces: Iterable[Piece]) -> None:
@@ -147,7 +157,7 @@ def _write_sheet(file: BinaryIO, names: Sequence[str] | None, pieces: Iterable[P
     def write(row: int, col: int, cell: Any, look: Any) -> None:
         if isinstance(cell, bool):
             sheet.write_boolean(row, col, cell)
-        elif isinstance(cell, int | float | decimal.Decimal) and np.isfinite(float(cell)):
+        elif _is_sheet_number(cell):
             sheet.write_number(row, col, _Exact(cell), look)
         elif type(cell) in dates:
             sheet.write_datetime(row, col, cell, dates[type(cell)])

@@ -33,8 +33,11 @@ def _hash(offsets: Array, data: Array, out: Array) -> None:
 @kernel
 def _look_up(
     offsets: Array, data: Array, slots: Array, ends: Array, pool: Array, count: int, codes: Array
-) -> int:
-    """Replace each hash in `codes` by its text's number. A slot is a hash and then 1 + a number."""
+) -> tuple[int, int]:
+    """Replace hashes in `codes` by their texts' numbers, until the slots are a third full.
+
+    A slot is a hash and then 1 + a number. Returns how many were replaced, and the new count.
+    """
     mask, one = np.uint64(len(slots) - 1), np.uint64(1)
     for k in range(len(codes)):
         if k % _AHEAD == 0 and count > _CACHED:
@@ -60,12 +63,14 @@ def _look_up(
                     break
             place = (place + one) & mask
         if not slots[place]:
+            if 3 * count >= len(slots):
+                return k, count
             for step in range(0, length, 8):
                 pool[ends[count] + step] = data[start + step]
             ends[count + 1], count = ends[count] + length, count + 1
             slots[place] = (tag << _HALF) | np.uint64(count)
         codes[k] = (slots[place] & _LOW) - one
-    return count
+    return len(codes), count
 
 
 @kernel
@@ -86,20 +91,22 @@ class TextCodes:
     """Text k is pool[ends[k] : ends[k + 1]], for k under `count`."""
 
     def __init__(self) -> None:
-        self.count, self._slots = 0, np.zeros(0, np.uint64)
+        self.count, self._slots = 0, np.zeros(16, np.uint64)
         self.ends, self.pool = np.zeros(1, np.int64), np.zeros(0, np.uint8)
 
     def of(self, offsets: Array, data: Array) -> Array:
         """The number of each text data[offsets[k] : offsets[k + 1]]."""
         codes = np.empty(len(offsets) - 1, np.uint32)
-        most = self.count + len(codes)
-        if 2 * most >= len(self._slots):
-            old, self._slots = self._slots, np.zeros(1 << (2 * most).bit_length(), np.uint64)
-            _move(old, self._slots)
-        self.ends = _grown(self.ends, most + 1)
+        self.ends = _grown(self.ends, self.count + len(codes) + 1)
         # Words reach past the last text, and the pool's last one is scratch.
         self.pool = _grown(self.pool, int(self.ends[self.count] + offsets[-1] - offsets[0]) + 16)
         words, pool = _words(np.concatenate([data, np.zeros(8, np.uint8)])), _words(self.pool)
         _hash(offsets, words, codes)
-        self.count = _look_up(offsets, words, self._slots, self.ends, pool, self.count, codes)
-        return codes
+        done = 0
+        while True:
+            tables = self._slots, self.ends, pool, self.count
+            more, self.count = _look_up(offsets[done:], words, *tables, codes[done:])
+            if (done := done + more) == len(codes):
+                return codes
+            old, self._slots = self._slots, np.zeros(2 * len(self._slots), np.uint64)
+            _move(old, self._slots)
