@@ -32,6 +32,7 @@ def read(tmp_path):
         GRID.replace(",,", ",n/A,").replace(",\n", ",NaN\n"),
         GRID.replace("-", "−"),
         GRID + ",,,\n  \n",
+        GRID + "Total,4.5,98,6.25\n",
         "Lab results\n\n" + GRID,
         "Lab results,,,\n,,,\n" + GRID,
         *(GRID.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
@@ -91,6 +92,7 @@ def test_a_late_fraction_among_whole_ratings(read):
         ("just some\n", "no column of numbers"),
         (GRID.replace("-4", "oops"), "row 3, column 3: 'oops' is not a number"),
         (GRID.replace("-4", "inf"), "row 3, column 3: 'inf' is infinite"),
+        ("id,a,b\np,1,ND\nq,2,ND\nr,,ND\ns,4,0.5\nt,5,0.7\n", "row 2, column 3: 'ND'"),
         (GRID + "Di,1\n", "row 5: 2 cells where other rows have 4"),
         ('a,b\n"1,234",\n5,6\n', "thousands or a decimal"),
         ("a;b\n1,5;\n2.5;6\n", "comma where other numbers have a point"),
@@ -110,3 +112,10 @@ def test_layout_and_header_can_be_given(read):
         (3, 3),
     )
     assert list(read("1,2,3\n2,,6\n3,6,\n", header=True).col_ids) == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize(
+    "numbers", ["1,065.5;0.5", "1.065,5;0,5", "1\u00a0065,5;0,5", "1'065.5;0.5"]
+)
+def test_thousands_marks(read, numbers):
+    assert list(read(f"a;b\n{numbers}\n").values) == [1065.5, 0.5]

@@ -15,6 +15,7 @@ from rankfill.files.table import Table
 
 _HOLES = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", ".")
 _NUMBER = r"^[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)$"
+_GROUPINGS = ((",", r"\."), (r"\.", ","), ("[ '\u00a0\u202f]", "[.,]"))
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 
 
@@ -33,6 +34,14 @@ class Markers(NamedTuple):
 
 def _matches(text: Any, pattern: str) -> Array:
     return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
+
+
+def _ungrouped(texts: Any) -> Any:
+    """Without thousands marks that cannot be decimal ones, as in 1,234.5, 1.234,5 and 1 234."""
+    for mark, decimal in _GROUPINGS:
+        grouped = _matches(texts, rf"^[+-]?[1-9]\d{{0,2}}({mark}\d{{3}})+({decimal}\d+)?$")
+        texts = pc.if_else(grouped, pc.replace_substring_regex(texts, mark, ""), texts)
+    return texts
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,9 @@ class Cells:
     ) -> "Cells":
         plain = pc.replace_substring(pc.utf8_lower(texts), "−", "-")
         is_number = _matches(plain, _NUMBER)
+        if not is_number.all():
+            plain = pc.replace_with_mask(plain, ~is_number, _ungrouped(plain.filter(~is_number)))
+            is_number[~is_number] = _matches(plain.filter(~is_number), _NUMBER)
         digits = pc.if_else(is_number, pc.replace_substring(plain, ",", "."), "nan")
         values = pc.cast(digits, pa.float64()).to_numpy()
         is_hole = pc.is_in(plain, pa.array(markers.texts)).to_numpy(zero_copy_only=False)

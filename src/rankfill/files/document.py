@@ -95,6 +95,7 @@ def _read_table(
         raise cells.fault(found.rows[row], found.value_columns[col], problem)
     text = f"a grid {'without' if found.header is None else 'with'} a header"
     text += ", and labels in its first column" * len(found.id_columns)
+    text += "; its last row, of totals, is left out" * found.had_totals
     comma = bool(cells.has_comma[cells.codes[:, found.value_columns][found.rows]].any())
     return grid, form | {"description": text + ending, "decimal_comma": comma}
 

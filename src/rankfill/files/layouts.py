@@ -15,6 +15,7 @@ _LABEL_NAME = re.compile(
     r"(.*[_ .]|user|item|movie|sample|patient)?id|index|row|user|customer|subject|sample|patient",
     re.IGNORECASE,
 )
+_TOTALS = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _VALUE_NAME = re.compile(r"rating|value|score|stars", re.IGNORECASE)
 
 
@@ -28,6 +29,8 @@ class Structure:
     id_columns: Array
     value_columns: Array
     other_columns: Array
+    # Whether a last row of totals has been left out.
+    had_totals: bool = False
 
 
 def recognise(
@@ -89,12 +92,20 @@ def _grid(
         inside = has_header or cells.table.has_margins
         values = values if inside else np.arange(width)
         body_rows = np.arange(rows[0] + has_header, rows[-1] + 1) if inside else np.arange(height)
-    top = int(rows[0]) if has_header else None
-    return Structure(False, top, body_rows, columns[:labels], values, columns[~numeric][labels:])
+    top, others = int(rows[0]) if has_header else None, columns[~numeric][labels:]
+    totals = len(body) > 2 and bool(_TOTALS.fullmatch(cells.texts[body[-1, 0]].as_py()))
+    return Structure(
+        False, top, body_rows[: len(body_rows) - totals], columns[:labels], values, others, totals
+    )
 
 
 def _is_numeric(cells: Cells, body: Array) -> Array:
-    return cells.is_number[body].sum(axis=0) >= cells.is_word[body].sum(axis=0)
+    numbers, words = cells.is_number[body], cells.is_word[body]
+    numeric = numbers.sum(axis=0) >= words.sum(axis=0)
+    # One word, such as "ND", may outnumber the measurements.
+    for k in np.flatnonzero(~numeric & numbers.any(axis=0)):
+        numeric[k] = len(np.unique(body[numbers[:, k], k])) > len(np.unique(body[words[:, k], k]))
+    return numeric
 
 
 def _recurs(column: Array) -> bool:
