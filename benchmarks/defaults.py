@@ -154,7 +154,7 @@ def tables(splits=3, first_seed=0):
     print(f"\nError over the better peer's, geometric mean: {geometric_mean(shares):.3f}")
 
 
-def few_entries(trials=9, first_seed=0):
+def few_entries(trials=9, first_seed=200):
     table = Table(
         f"Exact recovery of 1,000 x 1,000 at rank 5, with no rank or method given: {trials} runs",
         *("condition", "oversampling", "recovered", "median error", "median seconds"),

@@ -147,6 +147,7 @@ def complete(
         scale=problem.scale,
         status=outcome.status,
         history=outcome.history,
+        search=outcome.search,
         residual=last.residual,
         objective=last.objective,
         gap=last.gap,

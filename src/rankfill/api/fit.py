@@ -49,6 +49,7 @@ class Fit:
     scale: str | bool
     status: Status
     history: Sequence[Step]
+    search: Sequence[Step]
     residual: float
     objective: float | None
     gap: float | None
@@ -179,21 +180,12 @@ class Fit:
     def interval_at(self, i: Array, j: Array, level: float) -> tuple[Array, Array]:
         """At flat positions that have been checked."""
         uncertainty.check_level(level)
-        known = (predictor := self.predictor), np.maximum(i, 0), np.maximum(j, 0), level
+        source = self.posterior or self._scored.errors
         with threads.using():
-            if self.posterior is not None:
-                reach = uncertainty.reach_of_posterior(self.posterior, *known)
-            else:
-                reach = uncertainty.reach_of_errors(self._scored.errors, *known)
-            cold = predictor.empty[0][i] | predictor.empty[1][j]
-            vague = cold | uncertainty.is_short(predictor, i, j) if self._is_unpenalised else cold
-            if vague.any():
-                least = np.where(cold, 0, reach)[vague]
-                reach[vague] = np.maximum(
-                    uncertainty.reach_of_baseline(predictor, j[vague], level), least
-                )
-            values = predictor.at(i, j)
-        return predictor.in_user_units(values - reach), predictor.in_user_units(values + reach)
+            reach = uncertainty.reach(source, self.predictor, i, j, level, self._is_unpenalised)
+            values = self.predictor.at(i, j)
+        low, high = map(self.predictor.in_user_units, (values - reach, values + reach))
+        return low, high
 
     @property
     def _is_unpenalised(self) -> bool:

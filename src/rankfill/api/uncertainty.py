@@ -21,16 +21,34 @@ def check_level(level: object) -> None:
         raise InputError(f"level must be a share between 0 and 1, not {level!r}.")
 
 
+def reach(
+    source: Posterior | Errors | None,
+    predictor: Predictor,
+    rows: Array,
+    cols: Array,
+    level: float,
+    unpenalised: bool,
+) -> Array:
+    """Half the width of each pair's interval, in the model's units."""
+    if source is None:
+        raise InputError("This fit has no held-out errors to give intervals by. Let it run longer.")
+    known = predictor, np.maximum(rows, 0), np.maximum(cols, 0), level
+    found = _reach_of_errors(source, *known) if isinstance(source, Errors) else _reach_of_posterior(source, *known)
+    cold = predictor.empty[0][rows] | predictor.empty[1][cols]
+    if (vague := cold | _is_short(predictor, rows, cols) if unpenalised else cold).any():
+        least = np.where(cold, 0, found)[vague]
+        found[vague] = np.maximum(_reach_of_baseline(predictor, cols[vague], level), least)
+    return found
+
+
 def _scales(predictor: Predictor, rows: Array, cols: Array) -> Array:
     return predictor.model.scaling.row_scale[rows] * predictor.model.scaling.col_scale[cols]
 
 
-def reach_of_errors(
-    errors: Errors | None, predictor: Predictor, rows: Array, cols: Array, level: float
+def _reach_of_errors(
+    errors: Errors, predictor: Predictor, rows: Array, cols: Array, level: float
 ) -> Array:
     """The split-conformal quantile. Past the largest held-out error, it grows as a Gaussian's."""
-    if errors is None:
-        raise InputError("This fit has no held-out errors to give intervals by. Let it run longer.")
     highest = errors.count / (errors.count + 1)
     shares = np.linspace(1 / (errors.count + 1), highest, len(errors.quantiles))
     size = float(np.interp(level, shares, errors.quantiles))
@@ -38,7 +56,7 @@ def reach_of_errors(
     return size * stretch * _scales(predictor, rows, cols)
 
 
-def reach_of_posterior(
+def _reach_of_posterior(
     posterior: Posterior, predictor: Predictor, rows: Array, cols: Array, level: float
 ) -> Array:
     """From the draws' variance plus the noise's, with Student's allowance for so few draws."""
@@ -61,7 +79,7 @@ def reach_of_posterior(
     return factor * np.sqrt(doubt + noise) * abs(posterior.spread) * _scales(predictor, rows, cols)
 
 
-def is_short(predictor: Predictor, rows: Array, cols: Array) -> Array:
+def _is_short(predictor: Predictor, rows: Array, cols: Array) -> Array:
     """Whether a cell's row or column has fewer entries than the model has factors."""
     counts = (
         predictor.data.layout.row_counts,
@@ -70,7 +88,7 @@ def is_short(predictor: Predictor, rows: Array, cols: Array) -> Array:
     return np.minimum(counts[0][rows], counts[1][cols]) < predictor.model.rank
 
 
-def reach_of_baseline(predictor: Predictor, cols: Array, level: float) -> Array:
+def _reach_of_baseline(predictor: Predictor, cols: Array, level: float) -> Array:
     """For a cell of an empty row or column: from the spread of the entries about their column's."""
     fitted = predictor.parent or predictor
     data, baseline = fitted.data.times(1 / fitted.unit), fitted.baseline

@@ -1,5 +1,6 @@
 """The `rankfill` command. Commands import the numerics only when they run."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -40,6 +41,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whose encoding may lack a label's script
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except InputError as error:

@@ -57,6 +57,8 @@ class Outcome:
     iterate: Iterate
     status: Status
     history: list[Step]
+    # The steps in which settings were chosen.
+    search: list[Step]
     baseline_rmse: float | None = None
     errors: Errors | None = None
 
@@ -76,6 +78,7 @@ def run(method: Method, problem: Problem, observe: Callable[[Step], bool | None]
     zero = Iterate(problem.model(*Triplets.none(problem.data).factors()), 1.0, searching=True)
     best: Iterate | None = None
     history: list[Step] = []
+    search: list[Step] = []
     hurried, status = False, Status.GAVE_UP
     try:
         # With nothing left to fit, every relative measure would divide by zero.
@@ -99,6 +102,7 @@ def run(method: Method, problem: Problem, observe: Callable[[Step], bool | None]
                 iterate.heldout_rmse,
             )
             if iterate.searching:
+                search.append(step)
                 hurried = problem.search_is_overdue()
             else:
                 history.append(step)
@@ -117,11 +121,11 @@ def run(method: Method, problem: Problem, observe: Callable[[Step], bool | None]
     if problem.held_out is not None:
         best = replace(best, heldout_rmse=problem.score(best.model))
     if best.heldout_rmse is None or status == Status.GAVE_UP:
-        return Outcome(best, status, history)
+        return Outcome(best, status, history, search)
     training = problem.training
     model = best.model if problem.held_out is not None else best.trial or best.model
     baseline = training.score(training.baseline)
-    return Outcome(best, status, history, baseline, _errors(training, model, problem.scaling))
+    return Outcome(best, status, history, search, baseline, _errors(training, model, problem.scaling))
 
 
 def _errors(training: Problem, model: Model, scaling: Scaling) -> Errors | None:

@@ -143,7 +143,9 @@ def _is_long(cells: Cells, codes: Array, expect_holes: bool) -> bool:
     recurring = [_recurs(column) for column in ids.T]
     # To the other commands, distinct labels, a group and two measurements are a grid.
     plausible = expect_holes or (textual[1] and (recurring[0] or body.shape[1] == 3))
-    if body.shape[1] <= 4 and not holes.any() and plausible:
+    # Under a header such as "rating", a hole is a rating that was not given.
+    rated = _VALUE_NAME.fullmatch(cells.texts[codes[0, 2]].as_py()) and all(recurring)
+    if body.shape[1] <= 4 and not (holes[:, :2] if rated else holes).any() and plausible:
         return any(recurring) or textual[1]
     if not all(recurring) or (holes[:, :2].any() and holes[:, 2:].any()):
         return False

@@ -112,6 +112,19 @@ def _convergence(fit: Fit) -> Picture:
     )
 
 
+def _search(fit: Fit) -> Picture:
+    seconds, errors = np.array([(step.seconds, step.heldout_rmse) for step in fit.search], float).T
+    axes = _axes(xlabel="seconds", ylabel="held-out RMSE")
+    axes.plot(seconds, errors, "o-", markersize=3)
+    if 0 < 30 * errors.min() < errors.max():
+        axes.set_yscale("log")
+    return _picture(
+        axes,
+        "Convergence on held-out entries",
+        "The error while settings were chosen. A fit on all entries followed.",
+    )
+
+
 def _spectrum(fit: Fit) -> Picture:
     axes, s = _axes(xlabel="component", ylabel="singular value"), np.asarray(fit.s.tolist())
     axes.plot(np.arange(len(s)) + 1, s, "o", markersize=4)
@@ -131,6 +144,8 @@ def figures(fit: Fit) -> list[Picture]:
         (_held_out, fit.errors is not None),
         (_pattern, True),
         (_spectrum, fit.rank),
-        (_convergence, fit.history),
+        (_search, len(fit.search) > 1),
+        # The residual of a chain's draws does not fall.
+        (_convergence, fit.history and fit.posterior is None),
     )
     return [draw(fit) for draw, shown in wanted if shown]
