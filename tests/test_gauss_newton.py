@@ -53,3 +53,11 @@ def test_names_a_row_that_cannot_determine_the_rank():
     data[7] = np.where(np.arange(50) < 2, truth[7], np.nan)
     with pytest.warns(rf.DataWarning, match="row 7 do not determine rank 3"):
         rf.complete(data)
+
+
+def test_names_a_row_that_shares_its_last_entry_with_such_a_column():
+    truth, data = low_rank((60, 50), 3)
+    data[7], data[:, 0] = np.nan, np.nan
+    data[7, :3], data[7:10, 0] = truth[7, :3], truth[7:10, 0]
+    with pytest.warns(rf.DataWarning, match="row 7 do not determine rank 3"):
+        rf.complete(data)

@@ -62,7 +62,13 @@ def fit_warnings(entries: Entries, choice: Choice) -> list[str]:
     if len(entries) == rows * cols:
         return []
     if isinstance(choice.method, GaussNewton):
-        found += [text for side in _sides(entries) for text in short_lines(*side, rank)]
+        (row_labels, counts), (col_labels, col_counts) = _sides(entries)
+        # A column with just `rank` entries needs them all, and tells its rows nothing.
+        spare = entries.matrix.pattern().row_sums((col_counts > rank).astype(float))
+        counts = np.where(
+            counts < entries.shape[1], np.minimum(counts, np.maximum(spare, 0.5)), rank
+        )
+        found += short_lines(row_labels, counts, rank) + short_lines(col_labels, col_counts, rank)
         if outcome.iterate.loose:
             found.append(
                 f"The entries do not determine the fit at rank {rank}: others would meet them as "

@@ -33,7 +33,11 @@ def reach(
     if source is None:
         raise InputError("This fit has no held-out errors to give intervals by. Let it run longer.")
     known = predictor, np.maximum(rows, 0), np.maximum(cols, 0), level
-    found = _reach_of_errors(source, *known) if isinstance(source, Errors) else _reach_of_posterior(source, *known)
+    found = (
+        _reach_of_errors(source, *known)
+        if isinstance(source, Errors)
+        else _reach_of_posterior(source, *known)
+    )
     cold = predictor.empty[0][rows] | predictor.empty[1][cols]
     if (vague := cold | _is_short(predictor, rows, cols) if unpenalised else cold).any():
         least = np.where(cold, 0, found)[vague]

@@ -125,7 +125,9 @@ def run(method: Method, problem: Problem, observe: Callable[[Step], bool | None]
     training = problem.training
     model = best.model if problem.held_out is not None else best.trial or best.model
     baseline = training.score(training.baseline)
-    return Outcome(best, status, history, search, baseline, _errors(training, model, problem.scaling))
+    return Outcome(
+        best, status, history, search, baseline, _errors(training, model, problem.scaling)
+    )
 
 
 def _errors(training: Problem, model: Model, scaling: Scaling) -> Errors | None:
