@@ -110,3 +110,15 @@ def test_no_damaged_byte_changes_an_answer(tmp_path):
             except rf.InputError:
                 refused += 1
     assert refused > 1.8 * len(whole) / 89
+
+
+@pytest.mark.parametrize(
+    ("data", "method"), [(np.where(np.isnan(DATA), np.nan, 5), "auto"), (DATA, rf.SoftImpute(1e9))]
+)
+def test_a_model_of_rank_zero_serves_and_saves(tmp_path, data, method):
+    fit = through_a_file(rf.complete(data, method), tmp_path)
+    low, high = fit.interval(0, 0)
+    assert fit.rank == 0
+    assert low <= fit.predict(0, 0) <= high
+    assert_allclose(fit.transform(data[:2]), fit.fill()[:2])
+    assert "rank 0" in fit._repr_html_()

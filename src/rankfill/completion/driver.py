@@ -120,6 +120,8 @@ def run(method: Method, problem: Problem, observe: Callable[[Step], bool | None]
     best = method.finish(problem, best or zero)
     if problem.held_out is not None:
         best = replace(best, heldout_rmse=problem.score(best.model))
+    if status == Status.CONVERGED and flat and best.heldout_rmse is None:
+        return Outcome(best, status, history, search, errors=Errors(1, *np.zeros((3, 1))))
     if best.heldout_rmse is None or status == Status.GAVE_UP:
         return Outcome(best, status, history, search)
     training = problem.training

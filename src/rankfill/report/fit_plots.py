@@ -94,30 +94,30 @@ def _error(fit: Fit) -> Picture:
     )
 
 
-def _convergence(fit: Fit) -> Picture:
-    axes, residuals = (
-        _axes(xlabel="iteration", ylabel="residual"),
-        [s.residual for s in fit.history],
-    )
-    axes.plot(
-        np.arange(len(residuals)) + 1, residuals, "o-" if len(residuals) < 40 else "-", markersize=3
-    )
-    if 0 < 30 * min(residuals) < max(residuals):
+def _curve(values: Any, style: str, **labels: str) -> Any:
+    """Against 1, 2, ...: from zero, or on a log scale if the values span a wide range."""
+    axes, values = _axes(**labels), np.array(values, float)
+    axes.plot(np.arange(len(values)) + 1, values, style if len(values) < 100 else "-", markersize=4)
+    if 0 < 30 * values.min() < values.max():
         axes.set_yscale("log")
     else:
-        axes.set_ylim(0, 1.15 * max(residuals) or 1)
+        axes.set_ylim(0, 1.15 * values.max() or 1)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return axes
+
+
+def _convergence(fit: Fit) -> Picture:
+    axes = _curve(
+        [step.residual for step in fit.history], "o-", xlabel="iteration", ylabel="residual"
+    )
     return _picture(
         axes, "Convergence", f"The misfit on the observed entries, in the final fit: {fit.status}."
     )
 
 
 def _search(fit: Fit) -> Picture:
-    seconds, errors = np.array([(step.seconds, step.heldout_rmse) for step in fit.search], float).T
-    axes = _axes(xlabel="seconds", ylabel="held-out RMSE")
-    axes.plot(seconds, errors, "o-", markersize=3)
-    if 0 < 30 * errors.min() < errors.max():
-        axes.set_yscale("log")
+    errors = [step.heldout_rmse for step in fit.search]
+    axes = _curve(errors, "o-", xlabel="round", ylabel="held-out RMSE")
     return _picture(
         axes,
         "Convergence on held-out entries",
@@ -126,13 +126,7 @@ def _search(fit: Fit) -> Picture:
 
 
 def _spectrum(fit: Fit) -> Picture:
-    axes, s = _axes(xlabel="component", ylabel="singular value"), np.asarray(fit.s.tolist())
-    axes.plot(np.arange(len(s)) + 1, s, "o", markersize=4)
-    if 0 < 100 * s.min() < s.max():
-        axes.set_yscale("log")
-    else:
-        axes.set_ylim(0, 1.1 * s.max() or 1)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes = _curve(fit.s.tolist(), "o", xlabel="component", ylabel="singular value")
     return _picture(
         axes, "Spectrum", "The strength of each pattern that the model uses, beside the averages."
     )
@@ -141,7 +135,7 @@ def _spectrum(fit: Fit) -> Picture:
 def figures(fit: Fit) -> list[Picture]:
     wanted = (
         (_error, fit.heldout_rmse is not None and fit.baseline_rmse is not None),
-        (_held_out, fit.errors is not None),
+        (_held_out, fit.errors is not None and fit.heldout_rmse is not None),
         (_pattern, True),
         (_spectrum, fit.rank),
         (_search, len(fit.search) > 1),
