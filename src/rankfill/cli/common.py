@@ -34,8 +34,8 @@ Device = Annotated[str, Option(help="cpu, or cuda for an NVIDIA GPU.")]
 Seed = Annotated[int, Option(help="Seeds every random choice.")]
 
 
-def _reading(text: str, *names: str) -> Any:
-    return Option(*names, help=text, rich_help_panel="Reading")
+def _reading(text: str) -> Any:
+    return Option(help=text, rich_help_panel="Reading")
 
 
 def _fitting(text: str) -> Any:

@@ -57,12 +57,10 @@ class _Trial(GaussNewton):
 
     def _is_promising(self, training: Problem, chosen: Iterate) -> bool:
         baseline, data = training.score(training.baseline), training.data
-        misfit = chosen.residual * training.norm / data.count**0.5 * training.setting_unit
+        rms = training.norm / data.count**0.5 * training.setting_unit
+        close = chosen.residual * rms <= training.rounding**0.6 * min(baseline, rms)
         # Only a fit with fewer unknowns than entries proves anything by meeting them.
-        proven = freedom(data.shape, chosen.model.rank) < 0.95 * data.count and misfit <= (
-            training.rounding**0.6
-            * min(baseline, training.norm / data.count**0.5 * training.setting_unit)
-        )
+        proven = freedom(data.shape, chosen.model.rank) < 0.95 * data.count and close
         return not chosen.loose and (proven or (chosen.heldout_rmse or 0) < self.hurdle * baseline)
 
 

@@ -67,7 +67,7 @@ class Average:
         self.draws[chain.sweeps] = Draw.of(chain)
         if len(self.draws) > self.keep:
             sweeps = np.array(list(self.draws))
-            crowded = 1 + (sweeps[2:] - sweeps[:-2]).argmin() if self.keep > 1 else 0
+            crowded = 1 + (sweeps[2:] - sweeps[:-2]).argmin()
             del self.draws[int(sweeps[crowded])]
         return self.close_window() if count + 1 == WINDOW else None
 
