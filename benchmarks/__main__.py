@@ -19,6 +19,7 @@ SUITES = {
     "als": factored.als,
     "svd-sparse": decompositions.svd_sparse,
     "svd-dense": decompositions.svd_dense,
+    "svd-unseen": decompositions.svd_unseen,
     "svd-loose": decompositions.svd_loose,
     "pca": decompositions.pca,
     "eigsh": decompositions.eigsh,

@@ -117,11 +117,11 @@ def decaying_dense(shape, seed):
     return (u / np.sqrt(np.arange(1, short + 1))) @ v.T
 
 
-def photograph():
-    """The Hubble Deep Field, 872 x 1,000, in grey."""
+def photograph(name="hubble_deep_field"):
+    """One of scikit-image's, in grey."""
     from skimage import color, data
 
-    return color.rgb2gray(data.hubble_deep_field())
+    return color.rgb2gray(getattr(data, name)())
 
 
 def graph(kind, nodes, seed):

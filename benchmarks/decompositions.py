@@ -11,7 +11,7 @@ from sklearn import decomposition
 from sklearn.utils.extmath import randomized_svd
 
 import rankfill as rf
-from benchmarks.datasets import decaying_dense, graph, photograph, skewed_ratings
+from benchmarks.datasets import decaying_dense, graph, photograph, real_ratings, skewed_ratings
 from benchmarks.peers import run_r, write_doubles
 from benchmarks.timing import Table, timed
 from rankfill.estimators import PCA
@@ -77,6 +77,24 @@ def _dense_cases():
     yield "photograph", photograph(), (20, 100)
 
 
+def _unseen_sparse_cases():
+    """Never used in tuning."""
+    skewed = skewed_ratings((60_000, 35_000), 8_000_000, seed=31).coo()
+    rng = np.random.default_rng(32)
+    flat = sp.random_array((250_000, 6_000), density=0.002, rng=rng)
+    yield "skewed, CSC", skewed.tocsc(), (10, 64)
+    yield "skewed, wide, CSR", skewed.T.tocsr(), (30,)
+    yield "flat, positive, CSR", flat.tocsr(), (7,)
+    yield "flat, positive, wide, CSC", flat.T.tocsc(), (40,)
+    yield "MovieLense, CSR", real_ratings("MovieLense").coo().tocsr(), (10,)
+
+
+def _unseen_dense_cases():
+    yield "dense, wide", decaying_dense((2_400, 7_000), seed=33), (7, 50)
+    yield "tall dense, Fortran", np.asfortranarray(decaying_dense((150_000, 300), seed=34)), (10,)
+    yield "photograph", photograph("retina"), (10, 60)
+
+
 def _compare(title, cases):
     peers = ("RSpectra", "irlba", "ARPACK", "PROPACK")
     table = Table(title, "matrix", "shape", "k", *peers, "best (s)", "ours (s)", "ratio")
@@ -108,6 +126,11 @@ def svd_sparse():
 
 def svd_dense():
     _compare("svds, dense", _dense_cases())
+
+
+def svd_unseen():
+    _compare("svds, sparse, not tuned on", _unseen_sparse_cases())
+    _compare("svds, dense, not tuned on", _unseen_dense_cases())
 
 
 def svd_loose():

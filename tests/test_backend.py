@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from contract import (
     build,
     check_improve_rows,
@@ -15,6 +16,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from rankfill.api.devices import CPU
+from rankfill.backends.cpu.banded import BandedMatrix
+from rankfill.backends.cpu.layout import Layout
 from rankfill.core import threads
 from rankfill.core.dense import inner, product
 
@@ -92,3 +95,23 @@ def test_tall_products_in_panels(order, width):
         close(inner(tall, other), tall.T @ other, float)
         close(product(tall, small, subtract_from=other), other - expected, float)
         close(product(tall, small, out=tall[:, :width]), expected, float)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "density"),
+    [((1, 9), 1), ((300, 70), 0.2), ((9001, 1300), 0.03), ((70000, 90000), 1e-6)],
+)
+def test_bands_multiply_as_scipy_does(shape, density, transposed, dtype):
+    rng = np.random.default_rng(0)
+    matrix = sp.random_array(shape, density=density, format="csr", dtype=dtype, rng=rng)
+    banded = BandedMatrix(Layout(shape, matrix.indptr, matrix.indices), matrix.data, transposed)
+    matrix = (matrix.T if transposed else matrix).astype(np.float64)
+    for width in (1, 3, 8, 19):
+        block = rng.random((matrix.shape[1], width))
+        image = matrix @ block
+        with threads.using(2):
+            found = *banded.round_trip(block), banded.gram(block), banded.rmatmul(image)
+        for ours, truth in zip(found, [image, *[matrix.T @ image] * 3], strict=True):
+            np.testing.assert_allclose(ours, truth, rtol=300 * np.finfo(dtype).eps)

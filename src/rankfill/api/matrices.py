@@ -124,10 +124,10 @@ class Sparse(Matrix):
         self.shape, self.dtype, self.device = check_shape(matrix.shape), dtype, device
         matrix = matrix if device.is_gpu else to_host(matrix)
         self.matrix = matrix if matrix.format in ("csr", "csc") else self._compress(matrix)
-        stored_by_columns, (rows, cols) = self.matrix.format == "csc", self.shape
+        self._flipped, (rows, cols) = self.matrix.format == "csc", self.shape
         # Products gather from the side that is not compressed, which should be the short one.
         lopsided = max(rows, cols) > 2 * min(rows, cols)
-        self._by_columns = rows < cols if lopsided else stored_by_columns
+        self._by_columns = rows < cols if lopsided else self._flipped
 
     def _compress(self, matrix: Any) -> Any:
         """In floating point first: repeated cells are added, and small integers would wrap."""
@@ -142,21 +142,19 @@ class Sparse(Matrix):
 
     @cached_property
     def _parts(self) -> list[CompressedRows[Any]]:
-        """The real and imaginary parts of A, or of Aᵀ if `by_columns`."""
+        """The real and imaginary parts of A, or of Aᵀ if it is stored by columns."""
         stored, device, real = self.matrix, self.device, np.finfo(self.dtype).dtype
         count = int(stored.indptr[-1])
-        shape = self.shape[::-1] if stored.format == "csc" else self.shape
+        shape = self.shape[::-1] if self._flipped else self.shape
         layout = checked_layout(shape, stored.indptr, stored.indices[:count], device)
         data = device.put(stored.data[:count])
         values = (data.real, data.imag) if self.dtype.kind == "c" else (data,)
-        parts = [device.matrix(layout, as_kernels_need(each, real)) for each in values]
-        if self.by_columns != (stored.format == "csc"):
-            return [part.transpose() for part in parts]
-        return parts
+        return [device.matrix(layout, as_kernels_need(each, real)) for each in values]
 
     @cached_property
     def plain(self) -> Operator:
-        parts = [part.adjoint() if self.by_columns else part for part in self._parts]
+        parts = [part.for_products(self.by_columns != self._flipped) for part in self._parts]
+        parts = [part.adjoint() if self.by_columns else part for part in parts]
         return Complex(*parts) if len(parts) == 2 else parts[0]
 
     def explicit(self) -> Any:
@@ -177,10 +175,10 @@ class Sparse(Matrix):
         shift = total.copy() if shift is None else shift
         for part, centre in zip(self._parts, (shift.real, shift.imag), strict=False):
             factors = part.xp.ones((self.shape[0], 1)), centre[:, None]
-            rest = part.residual(*(factors[::-1] if self.by_columns else factors))
+            rest = part.residual(*(factors[::-1] if self._flipped else factors))
             np.square(np.divide(rest.values, unit, out=rest.values), out=rest.values)
-            stored = part.layout.row_counts if self.by_columns else part.layout.col_counts
-            total += rest.row_sums() if self.by_columns else rest.col_sums()
+            stored = part.layout.row_counts if self._flipped else part.layout.col_counts
+            total += rest.row_sums() if self._flipped else rest.col_sums()
             total += (self.shape[0] - stored) * (centre / unit) ** 2
         return total
 

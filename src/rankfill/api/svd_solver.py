@@ -52,10 +52,9 @@ class SvdSolver:
         matrix, (short, long) = self.matrix.matrix, sorted(self.operator.shape)
         wide, automatic = matrix.shape[0] < matrix.shape[1], self.method == "auto"
         dense_below = max(150, 5 * count) * automatic
-        # Forming AᴴA costs about as much as short/35 passes over A, and Lanczos needs 9 + 0.7 k.
-        pays = short < 35 * (9 + 0.7 * count) and (
-            long >= 2 * short or short <= max(150, 10 * count)
-        )
+        # Forming AᴴA costs about as much as short/40 passes over A. Lanczos needs 8 + 0.35 k
+        # passes, or as many over AᴴA.
+        pays = short < 40 * (8 + 0.35 * count) * (1 - short / (2 * long))
         affordable = short**2 <= max(_SMALL_CELLS, 4 * count * (short + long))
         if automatic and isinstance(matrix, Dense) and affordable and pays:
             return Route(wide, form_gram=True, dense_below=dense_below)

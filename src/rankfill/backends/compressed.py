@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 
 from rankfill.core.arrays import as_kernels_need, is_on_device, namespace, on_host
-from rankfill.core.protocols import Array, Observed, RowSolutions
+from rankfill.core.protocols import Array, Observed, Operator, RowSolutions
 
 L = TypeVar("L", bound=Any)
 
@@ -59,6 +59,10 @@ class CompressedRows(Observed, Generic[L]):
 
     def transpose(self) -> Self:
         return type(self)(*self.layout.transpose(self.values))
+
+    def for_products(self, transposed: bool) -> Operator:
+        """The matrix or its transpose, in the form that suits many products with thin blocks."""
+        return self.transpose() if transposed else self
 
     def select(self, chosen: Array) -> Self:
         """The entries at which the mask `chosen` is true."""

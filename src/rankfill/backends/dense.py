@@ -5,7 +5,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rankfill.backends.cpu.dense_kernels import TILE, multiply_tiles
+from rankfill.backends.cpu import dense_kernels
+from rankfill.backends.cpu.simd import LINE_BYTES, aligned_empty, aligned_full
+from rankfill.backends.cpu.tile_ops import TILE_ROWS
 from rankfill.core import threads
 from rankfill.core.arrays import is_on_device, namespace
 from rankfill.core.dense import BLAS_COST, column_sums
@@ -16,11 +18,12 @@ Panels = Iterator[tuple[slice, Array]]
 
 _PANEL_CELLS = 2**16
 _DEVICE_PANEL_CELLS = 2**25
-_THIN = 8
+# From this many bytes to a row of the block, BLAS is the quicker.
+_THIN_BYTES = 4 * LINE_BYTES
 
 
 def _whole_tiles(count: int) -> int:
-    return -(-count // TILE) * TILE
+    return -(-count // TILE_ROWS) * TILE_ROWS
 
 
 def _total(parts: list[Any]) -> Array:
@@ -42,7 +45,7 @@ class DenseMatrix(Operator):
             None if part is None else np.broadcast_to(part, array.shape) for part in (shift, scale)
         )
         self.xp, self.on_device = namespace(array), is_on_device(array)
-        self.cost, self.widest_block = array.size // 2, _THIN
+        self.cost, self.free_width = array.size // 2, 8
         contiguous = array.flags.c_contiguous or array.flags.f_contiguous
         self.as_stored = contiguous and array.dtype == dtype and shift is None and scale is None
 
@@ -91,27 +94,45 @@ class DenseMatrix(Operator):
         (height, length), width = self.shape, block.shape[1]
         block = block.astype(self.dtype, copy=False)
         image = self.xp.empty((height, width), self.dtype)
-        thin = width <= _THIN and self.dtype.kind == "f" and not self.on_device
-        by_tiles = thin and self.array.size >= _PANEL_CELLS
-        if by_tiles:
-            vectors = np.zeros((_whole_tiles(width), length), self.dtype)
-            vectors[:width] = block.T
+        if self._suits_kernel(width):
+            return image, self._multiply_thin(block, image, backward)
 
         def task(panels: Panels) -> Array:
             back = self.xp.zeros((width * backward, length), self.dtype)
             for rows, panel in panels:
-                if by_tiles and panel.flags.c_contiguous:
-                    part = np.empty((_whole_tiles(len(panel)), len(vectors)), self.dtype)
-                    panel.flags.writeable = False  # one compiled form serves read-only input too
-                    multiply_tiles(panel, vectors, part, back)
-                    image[rows] = part[: len(panel), :width]
-                    continue
                 np.matmul(panel, block, out=image[rows])
                 if backward:
                     back += image[rows].conj().T @ panel
             return back
 
         return image, _total(self._over_panels(task, width)).conj().T
+
+    def _suits_kernel(self, width: int) -> bool:
+        if self.on_device or self.dtype.kind != "f" or self.array.size < _PANEL_CELLS:
+            return False
+        by_rows = abs(self.array.strides[1]) < abs(self.array.strides[0])
+        return by_rows and 0 < width * self.dtype.itemsize <= _THIN_BYTES
+
+    def _multiply_thin(self, block: Array, image: Array, backward: bool) -> Array:
+        """Fills `image`, and returns the product of the adjoint with that if `backward`."""
+        (length, width), lanes = block.shape, LINE_BYTES // self.dtype.itemsize
+
+        def blank(count: int) -> Array:
+            return aligned_full(count * length, lanes, self.dtype, 0).reshape(count, length, lanes)
+
+        strips = blank(-(-width // lanes))
+        for strip, left in zip(strips, range(0, width, lanes), strict=True):
+            strip[:, : width - left] = block[:, left : left + lanes]
+
+        def task(panels: Panels) -> Array:
+            backs, tile = blank(len(strips) * backward), aligned_empty(TILE_ROWS, lanes, self.dtype)
+            for rows, panel in panels:
+                panel = np.ascontiguousarray(panel).view()
+                panel.flags.writeable = False  # one compiled form serves read-only input too
+                dense_kernels.multiply(panel, strips, image[rows], backs, tile)
+            return backs
+
+        return _total(self._over_panels(task, width)).swapaxes(0, 1).reshape(length, -1)[:, :width]
 
     def rmatmul(self, block: Array) -> Array:
         block = block.astype(self.dtype, copy=False).conj()

@@ -19,7 +19,7 @@ _CACHED_CELLS = 2**16
 
 def _work(tall: Array, width: int) -> float:
     # A thin product is bound by reading `tall`, not by arithmetic.
-    return tall.size * max(width, 8) * BLAS_COST
+    return tall.size * max(width, 16) * BLAS_COST
 
 
 def _stacks(rows: slice, work_per_row: int, thin: bool, *arrays: Array) -> Iterator[list[Array]]:

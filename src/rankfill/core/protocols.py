@@ -18,7 +18,7 @@ class Operator(ABC):
     # About how many numbers one product reads. Zero if that is not known.
     cost: int = 0
     # The widest block whose product costs little more than a single vector's.
-    widest_block: int = 4
+    free_width: int = 1
     xp: ModuleType = np  # the module that creates arrays on this operator's device
 
     @abstractmethod
@@ -59,7 +59,7 @@ class Operator(ABC):
 class _Adjoint(Operator):
     def __init__(self, base: Operator) -> None:
         self.base, self.shape, self.dtype, self.xp = base, base.shape[::-1], base.dtype, base.xp
-        self.cost, self.widest_block = base.cost, base.widest_block
+        self.cost, self.free_width = base.cost, base.free_width
 
     def matmul(self, block: Array) -> Array:
         return self.base.rmatmul(block)
@@ -78,7 +78,7 @@ class _Gram(Operator):
     def __init__(self, base: Operator) -> None:
         side = base.shape[1]
         self.base, self.shape, self.dtype, self.xp = base, (side, side), base.dtype, base.xp
-        self.cost, self.widest_block = 2 * base.cost, base.widest_block
+        self.cost, self.free_width = 2 * base.cost, base.free_width
 
     def matmul(self, block: Array) -> Array:
         return self.base.gram(block)

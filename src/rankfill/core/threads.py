@@ -17,6 +17,8 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from rankfill.core.protocols import Array
+
 T = TypeVar("T")
 
 # Waking a thread takes about as long as this many multiply-adds in a kernel.
@@ -98,3 +100,14 @@ def over_range(task: Callable[[slice], T], length: int, work: float) -> list[T]:
     return run(
         lambda part: task(slice(length * part // parts, length * (part + 1) // parts)), parts
     )
+
+
+def over_runs(task: Callable[[int, int], T], starts: Array, work_per_item: float) -> list[T]:
+    """Call task(first, last) side by side, on runs of groups that hold equally many items.
+
+    Group g holds the items from starts[g] up to starts[g + 1].
+    """
+    parts = parts_for(starts[-1] * work_per_item)
+    middles = [int(starts.searchsorted(starts[-1] * part // parts)) for part in range(1, parts)]
+    bounds = [0, *middles, len(starts) - 1]
+    return run(lambda part: task(bounds[part], bounds[part + 1]), parts)

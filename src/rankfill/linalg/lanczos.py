@@ -54,7 +54,7 @@ def lanczos(
     dense_below: int = 0,
 ) -> Eigenpairs:
     """The wanted eigenpairs, each as often as it is repeated."""
-    steps, block = 0, 2 if goal.count < 3 else 4 if goal.count < 40 else operator.widest_block
+    steps, block = 0, _block_size(goal.count, operator.free_width)
     while True:
         capacity = max(2 * goal.count, goal.count + 10 * block, 24)
         size = operator.shape[0]
@@ -75,6 +75,13 @@ def lanczos(
         block, start = 2 * block, None
 
 
+def _block_size(count: int, free_width: int) -> int:
+    """A wider block takes fewer steps, but more products and more orthogonalisation."""
+    if count < 3:
+        return 2 if free_width < 8 else 4
+    return 8 if free_width >= 8 or (free_width >= 4 and count >= 40) else 4
+
+
 def _has_copies(values: Array, allowed: Array, copies: int) -> bool:
     """Whether a value other than the last appears `copies` times, as far as one can tell."""
     # A Ritz value is far more accurate than its residual, so a loose tolerance blurs it little.
@@ -89,6 +96,13 @@ def _has_rival(values: Array, residuals: Array, count: int, allowed: float) -> b
     last, values, residuals = values[count - 1], values[count:], residuals[count:]
     rivals = np.flatnonzero(values * last < 0)[:1]
     return bool((np.abs(values) + 4 * residuals > abs(last) + 4 * allowed)[rivals].any())
+
+
+def _steps_to_wait(before: tuple[int, float], steps: int, digits: float, goal: Goal) -> int:
+    """How long the residuals should need, at the least, to gain the `digits` that they lack."""
+    # A step seldom gains over a digit (half of one for many values), or thrice the last pace.
+    fastest, pace = 1 if goal.count < 40 else 0.5, (before[1] - digits) / (steps - before[0])
+    return max(1, int(digits / min(fastest, max(3 * pace, 0.25))))
 
 
 class _Krylov:
@@ -115,6 +129,7 @@ class _Krylov:
 
     def solve(self, goal: Goal) -> tuple[Eigenpairs, Array]:
         steps, norm, enough = 0, 0.0, -(-goal.count // self.block)
+        checked, digits = 0, math.inf
         check_at = max(min(3 * enough // 2, goal.max_steps), enough)
         while True:
             coupling = self.extend()
@@ -136,12 +151,9 @@ class _Krylov:
             if converged or steps >= goal.max_steps:
                 ritz = product(self.basis[:, : self.size], wanted)
                 return Eigenpairs(values[: goal.count], ritz, converged, steps, norm), allowed
-            # A residual seldom falls more than tenfold in a step, or threefold for many values.
             excess = float((residuals / np.maximum(allowed, np.finfo(float).tiny ** 0.5)).max())
-            check_at = min(
-                steps + max(1, int(math.log(max(excess, 1), 10 if goal.count < 40 else 3))),
-                goal.max_steps,
-            )
+            before, (checked, digits) = (checked, digits), (steps, math.log10(max(excess, 1)))
+            check_at = min(steps + _steps_to_wait(before, checked, digits, goal), goal.max_steps)
             if full:
                 self.restart(values, vectors, goal.count)
 

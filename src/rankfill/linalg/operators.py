@@ -16,7 +16,7 @@ _MOST_CANCELLED = 30
 class Wrapper(Operator):
     def __init__(self, base: Operator) -> None:
         self.base, self.shape, self.dtype, self.xp = base, base.shape, base.dtype, base.xp
-        self.cost, self.widest_block = base.cost, base.widest_block
+        self.cost, self.free_width = base.cost, base.free_width
 
 
 class FromFunctions(Operator):

@@ -28,7 +28,7 @@ class Layout:
         unsigned = columns.view(np.uint32) if columns.dtype == np.int32 else columns
         self.columns = np.require(unsigned, np.uint32, ["C", "W"])
         self.count = len(columns)
-        self._bounds: dict[tuple[int, int], list[int]] = {}
+        self._work: dict[int, Array] = {}
 
     @cached_property
     def row_counts(self) -> Array:
@@ -58,13 +58,9 @@ class Layout:
         self, task: Callable[[int, int], T], work_per_entry: float, row_cost: int = _ROW_COST
     ) -> list[T]:
         """Call task(first, last) side by side, on runs of rows that hold equal work."""
-        parts = threads.parts_for((self.count + row_cost * self.shape[0]) * work_per_entry)
-        if parts > 1 and (parts, row_cost) not in self._bounds:
-            work = self.starts + row_cost * np.arange(len(self.starts))
-            shares = np.linspace(0, work[-1], parts + 1)
-            self._bounds[parts, row_cost] = np.searchsorted(work, shares).tolist()
-        bounds = self._bounds.get((parts, row_cost), [0, self.shape[0]])
-        return threads.run(lambda part: task(bounds[part], bounds[part + 1]), parts)
+        if row_cost not in self._work:
+            self._work[row_cost] = self.starts + row_cost * np.arange(len(self.starts))
+        return threads.over_runs(task, self._work[row_cost], work_per_entry)
 
     def select(self, chosen: Array) -> "Layout":
         """The layout of the entries at the increasing positions `chosen`."""

@@ -6,11 +6,10 @@ Below, bₚ is block[columns[p]], and p runs over the entries of the row.
 from collections.abc import Callable
 from typing import Any
 
-from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from rankfill.backends.cpu.simd import Panel, for_each_panel, index
+from rankfill.backends.cpu.simd import Panel, for_each_panel, index, operation
 
 
 class _Row:
@@ -35,22 +34,12 @@ class _Row:
 def _operation(emit: Callable[..., None], *arrays: Any) -> tuple[Any, Callable[..., Any]]:
     """Type and lower an operation whose arguments are columns, block, a dense row, and others."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        columns, block, *vectors = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, values, strict=True)
-        )
-        row = _Row(builder, columns, block)
-        pointers = [vector.data for vector in vectors]
-        scalar = context.get_value_type(signature.args[1].dtype)
-        for_each_panel(
-            builder, scalar, vectors[0].nitems, lambda panel: emit(panel, row, *pointers)
-        )
-        return context.get_dummy_value()
+    def on_panels(builder: Any, columns: Any, block: Any, *vectors: Any) -> None:
+        row, pointers = _Row(builder, columns, block), [vector.data for vector in vectors]
+        scalar, width = block.data.type.pointee, vectors[0].nitems
+        for_each_panel(builder, scalar, width, lambda panel: emit(panel, row, *pointers))
 
-    if any(array.layout != "C" for array in arrays):
-        raise TypeError("Row operations need contiguous arrays.")
-    return types.void(*arrays), generate
+    return operation(on_panels, *arrays)
 
 
 def _gather_sum(_: Any, columns: Any, block: Any, out: Any, factors: Any, ahead: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
+from numba import types
 from numba.core import cgutils
 
 from rankfill.core.protocols import Array
@@ -67,12 +68,37 @@ def index(value: int) -> Any:
     return ir.Constant(_INDEX, value)
 
 
-def prefetch(builder: Any, address: Any) -> None:
-    """A hint, which is harmless at any address."""
+def operation(emit: Callable[..., None], *kinds: Any) -> tuple[Any, Callable[..., Any]]:
+    """Type and lower an intrinsic on contiguous arrays and whole numbers: emit(builder, *them)."""
+    kinds = tuple(kind if isinstance(kind, types.Array) else types.int64 for kind in kinds)
+    if any(getattr(kind, "layout", "C") != "C" for kind in kinds):
+        raise TypeError("Vector operations need contiguous arrays.")
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arguments = [
+            context.make_array(kind)(context, builder, value)
+            if isinstance(kind, types.Array)
+            else value
+            for kind, value in zip(kinds, values, strict=True)
+        ]
+        emit(builder, *arguments)
+        return context.get_dummy_value()
+
+    return types.void(*kinds), generate
+
+
+def _lanes(scalar: Any) -> int:
+    return LINE_BYTES // (8 if isinstance(scalar, ir.DoubleType) else 4)
+
+
+def prefetch(builder: Any, address: Any, level: int = 1) -> None:
+    """A hint for the cache of that level, which is harmless at any address."""
     word = ir.IntType(32)
     signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
     function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-    builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), word(0), word(3), word(1)])
+    builder.call(
+        function, [builder.bitcast(address, cgutils.voidptr_t), word(0), word(4 - level), word(1)]
+    )
 
 
 class Panel:
@@ -82,6 +108,11 @@ class Panel:
         self.builder, self.scalar, self.first = builder, scalar, first
         self.vector = ir.VectorType(scalar, lanes)
         self.registers = registers
+
+    @classmethod
+    def line(cls, builder: Any, scalar: Any) -> "Panel":
+        """As many columns as fill one cache line."""
+        return cls(builder, scalar, index(0), _lanes(scalar), 1)
 
     def _addresses(self, row: Any) -> list[Any]:
         start = self.builder.gep(row, [self.first])
@@ -154,12 +185,18 @@ class Panel:
         return totals
 
 
-def for_each_panel(builder: Any, scalar: Any, width: Any, body: Callable[[Panel], None]) -> None:
+def for_each_panel(
+    builder: Any,
+    scalar: Any,
+    width: Any,
+    body: Callable[[Panel], None],
+    most_lines: int = MAX_PANEL_BYTES // LINE_BYTES,
+) -> None:
     """Emit `body` over the columns of a block whose width came from `padded_width`."""
-    itemsize = 8 if isinstance(scalar, ir.DoubleType) else 4
-    line, widest = LINE_BYTES // itemsize, MAX_PANEL_BYTES // itemsize
+    line = _lanes(scalar)
+    widest = line * most_lines
     shapes = [(1 << power, 1) for power in range(line.bit_length() - 1)]
-    shapes += [(line, registers) for registers in range(1, widest // line + 1)]
+    shapes += [(line, registers) for registers in range(1, most_lines + 1)]
 
     with cgutils.for_range_slice(builder, index(0), width, index(widest)) as (first, _):
         left = builder.sub(width, first)

@@ -7,6 +7,7 @@ import numpy as np
 
 from rankfill.backends.compressed import CompressedRows, RowSystems
 from rankfill.backends.cpu import cholesky_kernels, pattern_kernels, product_kernels, solve_kernels
+from rankfill.backends.cpu.banded import MOST_COLUMNS, BandedMatrix
 from rankfill.backends.cpu.layout import Layout
 from rankfill.backends.cpu.simd import (
     LINE_BYTES,
@@ -17,7 +18,7 @@ from rankfill.backends.cpu.simd import (
     side_by_side,
 )
 from rankfill.core import threads
-from rankfill.core.protocols import Array
+from rankfill.core.protocols import Array, Operator
 
 _PANEL_CELLS = 2**18
 _CACHED_CELLS = 2**19
@@ -52,6 +53,11 @@ class SparseMatrix(CompressedRows[Layout]):
 
     def to_dense(self) -> Array:
         return self._expand(0, self.shape[0])
+
+    def for_products(self, transposed: bool) -> Operator:
+        if max(self.shape) > MOST_COLUMNS:
+            return super().for_products(transposed)
+        return BandedMatrix(self.layout, self.values, transposed)
 
     def matmul(self, block: Array) -> Array:
         return self._multiply(block, forward=True, backward=False)[0]

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from rankfill.backends.cpu.simd import LINE_BYTES, MAX_PANEL_BYTES, Panel, index
+from rankfill.backends.cpu.simd import LINE_BYTES, MAX_PANEL_BYTES, Panel, index, operation
 
 # As many lines of running sums as the registers hold with ease.
 TILE_ROWS = 8 if MAX_PANEL_BYTES > 8 * LINE_BYTES else 4
@@ -15,21 +14,11 @@ TILE_ROWS = 8 if MAX_PANEL_BYTES > 8 * LINE_BYTES else 4
 
 def _operation(emit: Callable[..., None], *kinds: Any) -> tuple[Any, Callable[..., Any]]:
     """Type and lower an operation on contiguous arrays and then positions."""
-    kinds = tuple(kind if isinstance(kind, types.Array) else types.int64 for kind in kinds)
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        arguments = [
-            context.make_array(kind)(context, builder, value)
-            if isinstance(kind, types.Array)
-            else value
-            for kind, value in zip(kinds, values, strict=True)
-        ]
-        real = kinds[0].dtype
-        lanes = 8 * LINE_BYTES // real.bitwidth
-        emit(Panel(builder, context.get_value_type(real), index(0), lanes, 1), *arguments)
-        return context.get_dummy_value()
+    def on_lines(builder: Any, first: Any, *others: Any) -> None:
+        emit(Panel.line(builder, first.data.type.pointee), first, *others)
 
-    return types.void(*kinds), generate
+    return operation(on_lines, *kinds)
 
 
 def _add_gram_tile(_: Any, gram: Any, stage: Any, count: Any, top: Any, left: Any) -> Any:

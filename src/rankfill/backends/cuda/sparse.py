@@ -23,7 +23,7 @@ _MOST_WARPS = 2**14
 
 class SparseMatrix(CompressedRows[Layout]):
     batch = 2**24
-    widest_block = 8
+    free_width = 8
 
     def _packed(self, block: Array) -> Array:
         """A copy whose rows are a whole number of packs."""
