@@ -2,6 +2,7 @@ import sys
 import warnings
 
 import numpy as np
+import scipy.sparse as sp
 
 import rankfill as rf
 from benchmarks import decompositions, defaults, factored, gpu, papers, serving, start_up
@@ -46,5 +47,7 @@ if __name__ == "__main__":
     # Load the kernels, as the peers' libraries are loaded before their clocks start.
     for dtype in (np.float32, np.float64):
         rf.complete(np.random.default_rng(0).random((80, 80)).astype(dtype)).fill()
+        rf.svds(np.random.default_rng(0).random((400, 300)).astype(dtype), 3)
+        rf.svds(sp.eye_array(400, dtype=dtype), 3)
     for name in names:
         SUITES[name]()

@@ -45,6 +45,7 @@ def reading():
             ((7_000, 10_000), 1_000_000),
             ((70_000, 10_000), 10_000_000),
             ((480_000, 17_770), 10_000_000),
+            ((160_000, 60_000), 10_000_000),  # never used in tuning
         ):
             _write(path, skewed_ratings(shape, count, seed=9))
             # In turns, since the machine's speed drifts.

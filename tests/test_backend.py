@@ -17,7 +17,7 @@ from numpy.testing import assert_array_equal
 
 from rankfill.api.devices import CPU
 from rankfill.backends.cpu.banded import BandedMatrix
-from rankfill.backends.cpu.layout import Layout
+from rankfill.backends.cpu.layout import Layout, sort_entries
 from rankfill.core import threads
 from rankfill.core.dense import inner, product
 
@@ -115,3 +115,14 @@ def test_bands_multiply_as_scipy_does(shape, density, transposed, dtype):
             found = *banded.round_trip(block), banded.gram(block), banded.rmatmul(image)
         for ours, truth in zip(found, [image, *[matrix.T @ image] * 3], strict=True):
             np.testing.assert_allclose(ours, truth, rtol=300 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("shape", [(5, 30_000), (40_001, 900)])
+def test_a_large_sort_agrees_with_lexsort_and_keeps_the_order_of_repeats(shape):
+    rng = np.random.default_rng(1)
+    rows, cols = ((rng.random(700_000) ** 3 * size).astype(np.uint32) for size in shape)
+    with threads.using(2):
+        layout, values = sort_entries(shape, rows, cols, np.arange(700_000.0))
+    order = np.lexsort((cols, rows))
+    np.testing.assert_array_equal(values, order)
+    np.testing.assert_array_equal([layout.rows(), layout.columns], [rows[order], cols[order]])

@@ -28,8 +28,15 @@ def as_ids(values: Any) -> Array:
 class Labels:
     """Without ids, a row or column is known by its position."""
 
-    def __init__(self, noun: str, size: int, ids: Array | None = None) -> None:
-        self.noun, self.size, self.ids = noun, size, ids
+    def __init__(self, noun: str, size: int, ids: Any = None) -> None:
+        self.noun, self.size, self._ids = noun, size, ids
+
+    @property
+    def ids(self) -> Array | None:
+        """Text from a file stays in Arrow, at a fifth of the memory, until it is asked for."""
+        if not isinstance(self._ids, np.ndarray | None):
+            self._ids = self._ids.to_numpy(zero_copy_only=False)
+        return self._ids
 
     @classmethod
     def encode(cls, noun: str, values: Any) -> tuple["Labels", Array]:

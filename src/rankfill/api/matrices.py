@@ -124,10 +124,7 @@ class Sparse(Matrix):
         self.shape, self.dtype, self.device = check_shape(matrix.shape), dtype, device
         matrix = matrix if device.is_gpu else to_host(matrix)
         self.matrix = matrix if matrix.format in ("csr", "csc") else self._compress(matrix)
-        self._flipped, (rows, cols) = self.matrix.format == "csc", self.shape
-        # Products gather from the side that is not compressed, which should be the short one.
-        lopsided = max(rows, cols) > 2 * min(rows, cols)
-        self._by_columns = rows < cols if lopsided else self._flipped
+        self._flipped = self.matrix.format == "csc"
 
     def _compress(self, matrix: Any) -> Any:
         """In floating point first: repeated cells are added, and small integers would wrap."""
@@ -135,10 +132,6 @@ class Sparse(Matrix):
         values = cells.data.astype(self.dtype, copy=False)
         cells = type(cells)((values, (cells.row, cells.col)), self.shape)
         return cells.tocsc() if self.shape[0] < self.shape[1] else cells.tocsr()
-
-    @property
-    def by_columns(self) -> bool:
-        return self._by_columns
 
     @cached_property
     def _parts(self) -> list[CompressedRows[Any]]:

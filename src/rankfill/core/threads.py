@@ -90,8 +90,15 @@ def parts_for(work: float) -> int:
 
 def run(task: Callable[[int], T], parts: int) -> list[T]:
     """Call task(0) to task(parts − 1) side by side."""
+    if parts == 1:
+        return [task(0)]
     others = [_shared.pool.submit(task, part) for part in range(1, parts)]
-    return [task(0), *(other.result() for other in others)]
+    # Every thread is busy now, so this one, like the others, starts no more.
+    token = _thread_count.set(1)
+    try:
+        return [task(0), *(other.result() for other in others)]
+    finally:
+        _thread_count.reset(token)
 
 
 def over_range(task: Callable[[slice], T], length: int, work: float) -> list[T]:

@@ -54,7 +54,7 @@ def _joined(noun: str, parts: Sequence[Coded]) -> tuple[Labels, Array]:
         merged, texts = Coded.of(pa.concat_arrays([part.texts for part in parts]))
         own = np.split(merged, np.cumsum([len(part.texts) for part in parts])[:-1])
         codes = np.concatenate([new[part.codes] for new, part in zip(own, parts, strict=True)])
-    return Labels(noun, len(texts), texts.to_numpy(zero_copy_only=False)), codes.view(np.uint32)
+    return Labels(noun, len(texts), texts), codes.view(np.uint32)
 
 
 def long_entries(parts: Sequence[LongPart], duplicates: str | None) -> Entries:

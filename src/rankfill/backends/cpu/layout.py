@@ -17,6 +17,7 @@ _ROW_COST = 8
 # Moving one entry to a random place costs about as much as this many multiply-adds.
 _SORT_COST = 20
 _BATCH = 2**17
+_MOST_BANDS = 256
 
 
 class Layout:
@@ -86,21 +87,27 @@ def _pieces(count: int) -> list[slice]:
     return threads.over_range(lambda piece: piece, count, count * _SORT_COST)
 
 
-def _count(keys: Array, size: int) -> Array:
-    """How often each key occurs, one row for each piece of `keys`."""
+def _count(keys: Array, size: int, shift: int = 0) -> Array:
+    """How often each key >> shift occurs, one row for each piece of `keys`."""
     pieces = _pieces(len(keys))
     counts = np.zeros((len(pieces), size), np.int64)
-    threads.run(lambda k: pattern_kernels.count_keys(keys[pieces[k]], counts[k]), len(pieces))
+    threads.run(
+        lambda k: pattern_kernels.count_keys(keys[pieces[k]], shift, counts[k]), len(pieces)
+    )
     return counts
+
+
+def _places(counts: Array) -> tuple[Array, Array]:
+    """Where each key starts once sorted, and where each piece's share of it starts."""
+    starts = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
+    return starts, starts[:-1] + np.cumsum(counts, axis=0) - counts
 
 
 def group_by_row(
     shape: tuple[int, int], rows: Array, cols_of: Callable[[slice], Array], values: Array
 ) -> tuple[Layout, Array]:
     """Sort entries by row. Those of one row keep their order."""
-    pieces, counts = _pieces(len(rows)), _count(rows, shape[0])
-    starts = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
-    cursors = starts[:-1] + np.cumsum(counts, axis=0) - counts
+    pieces, (starts, cursors) = _pieces(len(rows)), _places(_count(rows, shape[0]))
     columns, moved = np.empty_like(rows), np.empty_like(values)
 
     def move(part: int) -> None:
@@ -118,5 +125,41 @@ def sort_entries(
     shape: tuple[int, int], rows: Array, cols: Array, values: Array
 ) -> tuple[Layout, Array]:
     """Sort entries by row and then by column. Repeats of a cell keep their order."""
+    bands = min(len(rows) // max(4 * shape[1], _BATCH), _MOST_BANDS, shape[0])
+    if bands >= 4:
+        return _sort_in_bands(shape, (rows, cols, values), (shape[0] // bands).bit_length() - 1)
     by_column, moved = group_by_row(shape[::-1], cols, rows.__getitem__, values)
     return by_column.transpose(moved)
+
+
+def _sort_in_bands(
+    shape: tuple[int, int], given: tuple[Array, Array, Array], shift: int
+) -> tuple[Layout, Array]:
+    """Into bands of 2^shift rows first, so that the rest is done in the cache, and in place."""
+    bands, pieces = ((shape[0] - 1) >> shift) + 1, _pieces(len(given[0]))
+    bounds, cursors = _places(_count(given[0], bands, shift))
+    rows, cols, values = moved = tuple(map(np.empty_like, given))
+    starts = np.empty((bands << shift) + 1, np.int64)
+
+    def move(part: int) -> None:
+        some_rows, some_cols, some_values = (each[pieces[part]] for each in given)
+        pattern_kernels.distribute_cells(
+            some_rows, some_cols, some_values, shift, cursors[part], moved
+        )
+
+    def finish(first: int, last: int) -> None:
+        for band in range(first, last):
+            own, top = slice(bounds[band], bounds[band + 1]), band << shift
+            within = rows[own] - np.uint32(top)
+            by_column, sorted_values = group_by_row(
+                (shape[1], 1 << shift), cols[own], within.__getitem__, values[own]
+            )
+            layout, values[own] = by_column.transpose(sorted_values)
+            cols[own], starts[top : top + len(layout.starts)] = (
+                layout.columns,
+                layout.starts + own.start,
+            )
+
+    threads.run(move, len(pieces))
+    threads.over_runs(finish, bounds, _SORT_COST)
+    return Layout(shape, starts[: shape[0] + 1], cols), values

@@ -12,9 +12,9 @@ _uniform_at = inlined(uniform_at)
 
 
 @kernel
-def count_keys(keys: Array, counts: Array) -> None:
+def count_keys(keys: Array, shift: int, counts: Array) -> None:
     for position in range(len(keys)):
-        counts[keys[position]] += 1
+        counts[keys[position] >> np.uint32(shift)] += 1
 
 
 @kernel
@@ -27,6 +27,19 @@ def distribute(
         cursors[keys[position]] = place + 1
         new_labels[place] = labels[position]
         new_values[place] = values[position]
+
+
+@kernel
+def distribute_cells(
+    rows: Array, cols: Array, values: Array, shift: int, cursors: Array, moved: tuple[Array, ...]
+) -> None:
+    """As `distribute`, with row >> shift for a key, and both positions kept."""
+    for position in range(len(rows)):
+        key = rows[position] >> np.uint32(shift)
+        place = np.uint64(cursors[key])
+        cursors[key] += 1
+        moved[0][place], moved[1][place] = rows[position], cols[position]
+        moved[2][place] = values[position]
 
 
 @kernel
