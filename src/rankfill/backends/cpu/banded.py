@@ -12,16 +12,21 @@ from rankfill.backends.cpu.simd import LINE_BYTES, aligned_full, pack
 from rankfill.core import threads
 from rankfill.core.protocols import Array, Operator
 
-# A band of fewer rows would gain nothing.
-MOST_COLUMNS = 2**26
+_LEAST_BITS, _MOST_BITS = 9, 13
 # Within a band, the entries are in order of their column over 2^this, at the least.
 _GROUP_BITS = 6
 _ENTRY_COST = 6
 
 
+def suits_bands(layout: Layout) -> bool:
+    """Whether a band that fits the cache meets each column about once, and a cell fits its word."""
+    rows, cols = layout.shape
+    return rows * cols <= layout.count << _MOST_BITS and max(rows, cols) <= 2**26
+
+
 def _row_bits(rows: int, cols: int, count: int) -> int:
     """Enough rows to meet each column about once, and enough bands to share among threads."""
-    wanted = min(max((rows * cols // max(count, 1)).bit_length(), 9), 13)
+    wanted = min(max((rows * cols // max(count, 1)).bit_length(), _LEAST_BITS), _MOST_BITS)
     return min(wanted, (rows // 128).bit_length(), 32 - (cols - 1).bit_length())
 
 

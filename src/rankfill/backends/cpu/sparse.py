@@ -7,7 +7,7 @@ import numpy as np
 
 from rankfill.backends.compressed import CompressedRows, RowSystems
 from rankfill.backends.cpu import cholesky_kernels, pattern_kernels, product_kernels, solve_kernels
-from rankfill.backends.cpu.banded import MOST_COLUMNS, BandedMatrix
+from rankfill.backends.cpu.banded import BandedMatrix, suits_bands
 from rankfill.backends.cpu.layout import Layout
 from rankfill.backends.cpu.simd import (
     LINE_BYTES,
@@ -55,7 +55,7 @@ class SparseMatrix(CompressedRows[Layout]):
         return self._expand(0, self.shape[0])
 
     def for_products(self, transposed: bool) -> Operator:
-        if max(self.shape) > MOST_COLUMNS:
+        if not suits_bands(self.layout):
             return super().for_products(transposed)
         return BandedMatrix(self.layout, self.values, transposed)
 
