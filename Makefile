@@ -29,7 +29,7 @@ wheel: .venv/.ready
 	touch $@
 
 .venv/.peers: .venv/.ready
-	$(BIN)/pip install --quiet cmfrec myfm scikit-image
+	$(BIN)/pip install --quiet cmfrec myfm
 	touch $@
 
 .peers/.r:

@@ -5,7 +5,7 @@ import numpy as np
 import scipy.sparse as sp
 
 import rankfill as rf
-from benchmarks import decompositions, defaults, factored, gpu, papers, serving, start_up
+from benchmarks import decompositions, defaults, factored, gpu, images, papers, serving, start_up
 
 SUITES = {
     "start-up": start_up.start_up,
@@ -24,6 +24,9 @@ SUITES = {
     "svd-loose": decompositions.svd_loose,
     "pca": decompositions.pca,
     "eigsh": decompositions.eigsh,
+    "inpaint": images.inpaint_quality,
+    "inpaint-speed": images.inpaint_speed,
+    "compress": images.compression,
     "dense-speed": papers.dense_speed,
     "svt-table": papers.svt_table,
     "svt-speed": papers.svt_speed,

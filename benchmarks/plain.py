@@ -1,9 +1,11 @@
 """SVT and NIHT as one would write them from the papers, in NumPy and SciPy."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.sparse.linalg import svds
 
 from benchmarks.datasets import pair_products
+from rankfill.image import patches
 
 
 def sparse_svt(matrix, tau, delta, tol=1e-4, max_iter=500):
@@ -48,3 +50,51 @@ def dense_niht(data, rank, tol, max_iter):
         projected = u @ (u.T @ residual)
         point = estimate + np.sum(projected**2) / np.sum((seen * projected) ** 2) * residual
     return float(size)
+
+
+def inpaint_in_numpy(picture, missing):
+    """`rankfill.image.patches.repair` in batched NumPy, on smoothly filled planes."""
+    channels, height, width = picture.shape
+    side, window, holes = patches.SIDE, patches.WINDOW, np.flatnonzero(missing)
+    planes, known = picture.reshape(channels, -1), picture[:, ~missing]
+    limits = known.min(axis=1, keepdims=True), known.max(axis=1, keepdims=True)
+    counts = sliding_window_view(missing, (side, side)).sum(axis=(2, 3))
+    handicaps = sliding_window_view(patches.HANDICAPS[counts], (window, window))
+    offsets = (np.arange(side)[:, None] * width + np.arange(side)).ravel()
+    smooth = estimate = planes[:, holes] = planes[:, holes].clip(*limits)
+    for number, threshold in enumerate(patches.THRESHOLDS):
+        views = sliding_window_view(picture, (side, side), (1, 2))
+        every = views.transpose(1, 2, 0, 3, 4).reshape(*counts.shape, -1)
+        lines = (
+            np.arange(shift - side * (shift > 0), size, side).clip(0, size - side)
+            for shift, size in zip(patches.grid_shifts(number), (height, width), strict=True)
+        )
+        rows, cols = (each.ravel() for each in np.meshgrid(*lines, indexing="ij"))
+        rows, cols = rows[counts[rows, cols] > 0], cols[counts[rows, cols] > 0]
+        tops = (rows - window // 2).clip(0, len(counts) - window)
+        lefts = (cols - window // 2).clip(0, counts.shape[1] - window)
+        around = np.moveaxis(sliding_window_view(every, (window, window), (0, 1)), 2, 4)
+        distances = np.empty((len(rows), window, window), np.float32)
+        for k in (slice(first, first + 8) for first in range(0, len(rows), 8)):
+            gaps = around[tops[k], lefts[k]]
+            gaps -= every[rows[k], cols[k], None, None]
+            distances[k] = np.vecdot(gaps, gaps) * handicaps[tops[k], lefts[k]]
+        distances[np.arange(len(rows)), rows - tops, cols - lefts] = -1
+        nearest = np.argpartition(distances.reshape(len(rows), -1), patches.GROUP)[
+            :, : patches.GROUP
+        ]
+        rows, cols = tops[:, None] + nearest // window, lefts[:, None] + nearest % window
+        stacks = every[rows, cols]
+        stacks -= stacks.mean(axis=1, keepdims=True)
+        gram = stacks @ stacks.mT
+        gram /= float(threshold) * np.einsum("kii->k", gram)[:, None, None] + 1e-12
+        parts = np.linalg.inv(np.eye(patches.GROUP, dtype=np.float32) + gram @ gram) @ stacks
+        cells = ((rows * width + cols)[..., None] + offsets).ravel()
+        sums = [
+            np.bincount(cells, part.ravel(), missing.size)[holes]
+            for part in np.dsplit(parts, channels)
+        ]
+        change = patches.STEP * np.array(sums) / np.bincount(cells, minlength=missing.size)[holes]
+        previous, estimate = estimate, (planes[:, holes] - change).clip(*limits)
+        planes[:, holes] = estimate + patches.MOMENTUM * (estimate - previous)
+    planes[:, holes] = estimate + patches.SMOOTH_SHARE * (smooth - estimate)

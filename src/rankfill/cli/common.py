@@ -31,6 +31,9 @@ Scale = Annotated[
 Tolerance = Annotated[float, Option(help="The residual allowed, over the matrix's norm.")]
 MaxIter = Annotated[int | None, Option(help="The most iterations.")]
 Device = Annotated[str, Option(help="cpu, or cuda for an NVIDIA GPU.")]
+Threads = Annotated[int | None, Option(help="By default, every core.")]
+PictureIn = Annotated[Path, Argument(metavar="IN", help="PNG, JPEG, TIFF, WebP, BMP, GIF or .npy.")]
+PictureOut = Annotated[Path, Option("--output", "-o", help="A .png, .tif, .jpg, .webp or .npy.")]
 Seed = Annotated[int, Option(help="Seeds every random choice.")]
 
 

@@ -9,8 +9,10 @@ import typer
 from rankfill import __version__
 from rankfill.cli.common import as_command
 from rankfill.cli.complete import complete
+from rankfill.cli.compress import compress, decompress
 from rankfill.cli.eigs import eigs
 from rankfill.cli.evaluate import evaluate
+from rankfill.cli.inpaint import inpaint
 from rankfill.cli.pca import pca
 from rankfill.cli.predict import predict
 from rankfill.cli.recommend import recommend
@@ -21,7 +23,19 @@ from rankfill.core.errors import InputError
 BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (complete, predict, recommend, evaluate, svd, eigs, pca, regress):
+for command in (
+    complete,
+    predict,
+    recommend,
+    evaluate,
+    svd,
+    eigs,
+    pca,
+    regress,
+    compress,
+    decompress,
+    inpaint,
+):
     app.command(no_args_is_help=True)(as_command(command))
 
 

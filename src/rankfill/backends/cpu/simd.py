@@ -140,12 +140,15 @@ class Panel:
     def multiply(self, first: Any, second: Any) -> Any:
         return self.builder.fmul(first, second, flags=_FAST)
 
+    def spread(self, scalar: Any) -> Any:
+        blank = ir.Constant(self.vector, None)
+        first_lane = self.builder.insert_element(blank, scalar, ir.IntType(32)(0))
+        everywhere = ir.Constant(ir.VectorType(ir.IntType(32), self.vector.count), None)
+        return self.builder.shuffle_vector(first_lane, blank, everywhere)
+
     def add_multiple(self, total: Sequence[Any], factor: Any, row: Sequence[Any]) -> list[Any]:
         """total + factor · row, for a scalar factor."""
-        blank = ir.Constant(self.vector, None)
-        first_lane = self.builder.insert_element(blank, factor, ir.IntType(32)(0))
-        everywhere = ir.Constant(ir.VectorType(ir.IntType(32), self.vector.count), None)
-        spread = self.builder.shuffle_vector(first_lane, blank, everywhere)
+        spread = self.spread(factor)
         return [self.add(t, self.multiply(spread, r)) for t, r in zip(total, row, strict=True)]
 
     def dot(self, first: Sequence[Any], second: Sequence[Any]) -> Any:
