@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from scipy.spatial import KDTree
 
 from benchmarks.peers import PEERS, run_r
+from rankfill import generate
 
 
 class Ratings(NamedTuple):
@@ -37,11 +38,11 @@ def pair_products(left, right, rows, cols):
 
 def gaussian_low_rank(size, rank, count, seed):
     """`count` uniformly chosen entries of a product of Gaussian factors, and the factors."""
-    rng = np.random.default_rng(seed)
-    left, right = rng.standard_normal((2, size, rank))
-    rows, cols = np.divmod(np.sort(rng.choice(size * size, count, replace=False)), size)
-    values = pair_products(left, right, rows, cols)
-    return sp.csr_array((values, (rows, cols)), (size, size)), left, right
+    sample = generate.low_rank((size, size), rank, observed=count / size**2, seed=seed)
+    entries = sample.observed
+    return sp.csr_array(
+        (entries.values, (entries.rows, entries.cols)), entries.shape
+    ), *sample.factors
 
 
 def few_entries(oversampling, condition, seed, size=1000, rank=5):
@@ -71,33 +72,13 @@ def relative_error(u, s, vt, left, right):
 
 
 def thesis_matrix(size, seed):
-    """Uniform noise, z-scored and cut to rank size/2, with half of it hidden."""
-    rng = np.random.default_rng(seed)
-    noise = rng.random((size, size))
-    u, s, vt = np.linalg.svd((noise - noise.mean()) / noise.std())
-    truth = (u * s)[:, : size // 2] @ vt[: size // 2]
-    return np.where(rng.random(truth.shape) < 0.5, truth, np.nan)
+    entries, data = generate.thesis(size, seed=seed).observed, np.full((size, size), np.nan)
+    data[entries.rows, entries.cols] = entries.values
+    return data
 
 
 def skewed_ratings(shape, count, seed, rank=24, noise=0.75):
-    """Whole ratings from 1 to 5, in random order, with log-normal activity and popularity."""
-    rng = np.random.default_rng(seed)
-    activity, popularity = rng.lognormal(0, 1.0, shape[0]), rng.lognormal(0, 1.4, shape[1])
-    cells = np.empty(0, np.int64)
-    while len(cells) < count:
-        draws = int(1.3 * (count - len(cells))) + 1000
-        rows = rng.choice(shape[0], draws, p=activity / activity.sum())
-        cols = rng.choice(shape[1], draws, p=popularity / popularity.sum())
-        cells = np.sort(np.concatenate([cells, rows * shape[1] + cols]))
-        cells = cells[np.append(True, cells[1:] != cells[:-1])]
-    rows, cols = np.divmod(rng.permutation(cells)[:count], shape[1])
-    strengths = 1 / np.sqrt(np.arange(1, rank + 1))
-    left = rng.standard_normal((shape[0], rank)) * strengths * 0.6 / np.linalg.norm(strengths)
-    right = rng.standard_normal((shape[1], rank))
-    values = 3.5 + rng.normal(0, 0.4, shape[0])[rows] + rng.normal(0, 0.4, shape[1])[cols]
-    values += pair_products(left, right, rows, cols) + rng.normal(0, noise, count)
-    values = np.clip(np.round(values), 1, 5)
-    return Ratings(rows.astype(np.int32), cols.astype(np.int32), values, shape)
+    return Ratings(*generate.rating_triples(shape, count, rank, noise, seed), shape)
 
 
 def real_ratings(name):

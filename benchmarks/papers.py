@@ -8,20 +8,7 @@ import rankfill as rf
 from benchmarks import plain
 from benchmarks.datasets import gaussian_low_rank, relative_error, thesis_matrix
 from benchmarks.timing import Table, peak_megabytes, timed
-
-# Size, rank, oversampling, iterations and error (Cai, Candès and Shen, 2008 preprint).
-SVT_TABLE = (
-    (1_000, 10, 6, 117, 1.64e-4),
-    (1_000, 50, 4, 114, 1.59e-4),
-    (1_000, 100, 3, 129, 1.68e-4),
-    (5_000, 10, 6, 123, 1.73e-4),
-    (5_000, 50, 5, 108, 1.61e-4),
-    (10_000, 10, 6, 123, 1.73e-4),
-    (10_000, 50, 5, 110, 1.65e-4),
-    (30_000, 10, 6, 125, 1.73e-4),
-)
-# The largest rank recovered at sizes 200, 400 and 800, by share observed (Tanner and Wei, 2013).
-NIHT_TABLE = {0.2: (9, 36, 78), 0.3: (27, 58, 119), 0.5: (52, 108, 218), 0.7: (84, 170, 343)}
+from rankfill.study.papers import NIHT_TABLE, SVT_TABLE
 
 
 def _svt_problem(size, rank, oversampling, seed):

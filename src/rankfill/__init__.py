@@ -1,22 +1,8 @@
 """Matrix completion and truncated SVD. Start with `rankfill.complete` or `rankfill.svds`."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from rankfill._public import *  # noqa: F403
+import lazy_loader
 
 __version__ = "0.1.0"
 
-
-def __getattr__(name: str) -> Any:
-    """Load NumPy and Numba when a public name is first used, so that importing is quick."""
-    if not name.startswith("_") or name == "__all__":
-        public = import_module("rankfill._public")
-        if name == "__all__" or name in public.__all__:
-            return globals().setdefault(name, getattr(public, name))
-    raise AttributeError(f"module 'rankfill' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__getattr__("__all__"), "__version__"]
+# Each name in __init__.pyi is imported when it is first used, so that starting is quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,6 @@
 """`complete`: fill in the missing entries of a matrix."""
 
 import math
-import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,10 +18,10 @@ from rankfill.api.fit import Fit
 from rankfill.api.inputs import read_source
 from rankfill.api.new_rows import RowRule
 from rankfill.api.predictor import Predictor
-from rankfill.api.progress import progress_line
+from rankfill.api.progress import Recorder, progress_line
 from rankfill.api.side_features import SideFeatures
 from rankfill.completion import auto, driver
-from rankfill.completion.driver import Status, Step
+from rankfill.completion.driver import Observer, Status, Step
 from rankfill.completion.method import Method, Settings
 from rankfill.completion.posterior import Posterior
 from rankfill.completion.problem import Problem
@@ -30,6 +29,7 @@ from rankfill.completion.scaling import SIDES, Sides, resolve_sides
 from rankfill.completion.survey import Survey
 from rankfill.core import threads as pool
 from rankfill.core.arrays import on_host
+from rankfill.core.clock import Clock
 from rankfill.core.errors import (
     ConvergenceWarning,
     DataWarning,
@@ -37,6 +37,7 @@ from rankfill.core.errors import (
     check_count,
     check_positive,
 )
+from rankfill.core.factors import Model
 from rankfill.core.protocols import Array
 
 _ADVICE = {
@@ -87,7 +88,7 @@ def complete(
     device: "cpu" or "cuda"; by default, where `data` is.
     callback: called with each `Step`; returning True ends the run.
     """
-    started = time.perf_counter()
+    clock = Clock()
     chosen = options.resolve_method(
         method, {"rank": rank, "tol": tol, "max_iter": max_iter, **settings}
     )
@@ -107,7 +108,7 @@ def complete(
         source = read_source(data, duplicates)
         entries, row_encoding = source.entries, None
         problem = _problem(entries, chosen, validation, weights, init, seed, place)
-        problem = replace(problem, time_limit=time_limit or math.inf, started=started)
+        problem = replace(problem, time_limit=time_limit or math.inf, clock=clock)
         if informed.rows:
             row_encoding, values = SideFeatures.fit(row_features, entries.row_labels)
             problem = replace(problem, row_features=place.put(values))
@@ -115,8 +116,13 @@ def complete(
             values = SideFeatures.fit(col_features, entries.col_labels)[1]
             problem = replace(problem, col_features=place.put(values))
 
-        def observe(step: Step) -> bool:
+        unit = problem.unit
+
+        def observe(step: Step, model: Model) -> bool:
             show(step)
+            if isinstance(callback, Recorder):
+                with clock.paused():
+                    callback.record(step, model.times(unit))
             return callback is not None and bool(callback(step))
 
         # A diverging run may overflow before the driver sees it.
@@ -153,7 +159,7 @@ def complete(
         gap=last.gap,
         heldout_rmse=last.heldout_rmse,
         baseline_rmse=outcome.baseline_rmse,
-        seconds=time.perf_counter() - started,
+        seconds=clock.seconds(),
         warnings=[str(warning) for warning in found],
         posterior=posterior,
         errors=outcome.errors,
@@ -172,7 +178,7 @@ def _run(
     problem: Problem,
     center: str | bool | None,
     scale: str | bool | None,
-    observe: Callable[[Step], bool],
+    observe: Observer,
 ) -> auto.Choice:
     if not isinstance(settings, Method):
         return auto.run(settings, problem, center, scale, observe)

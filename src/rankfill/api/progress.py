@@ -1,10 +1,22 @@
-"""A live line on standard error that follows a long job."""
+"""Ways to follow a long job: a live line on standard error, or a record of each step."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
 from rankfill.completion.driver import Step
+from rankfill.core.factors import Model
+
+
+class Recorder(ABC):
+    """A callback for `complete` that is shown each model, in the user's units and off the clock."""
+
+    @abstractmethod
+    def record(self, step: Step, model: Model) -> None: ...
+
+    def __call__(self, step: Step) -> None:
+        return None
 
 
 @contextmanager

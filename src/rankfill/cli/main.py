@@ -8,6 +8,7 @@ import typer
 
 from rankfill import __version__
 from rankfill.cli.common import as_command
+from rankfill.cli.compare import compare
 from rankfill.cli.complete import complete
 from rankfill.cli.compress import compress, decompress
 from rankfill.cli.eigs import eigs
@@ -28,6 +29,7 @@ for command in (
     predict,
     recommend,
     evaluate,
+    compare,
     svd,
     eigs,
     pca,

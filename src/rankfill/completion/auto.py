@@ -1,12 +1,11 @@
 """The default: tell exact low rank from noisy ratings and tables, and run the method that suits."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 from rankfill.completion import driver
 from rankfill.completion.bayes import Bayes
-from rankfill.completion.driver import Outcome, Status, Step
+from rankfill.completion.driver import Observer, Outcome, Status
 from rankfill.completion.gauss_newton import GaussNewton
 from rankfill.completion.method import Iterate, Method, Settings
 from rankfill.completion.newton_step import freedom
@@ -69,7 +68,7 @@ def run(
     problem: Problem,
     center: str | bool | None,
     scale: str | bool | None,
-    observe: Callable[[Step], bool | None],
+    observe: Observer,
 ) -> Choice:
     survey, data = Survey.of(problem.data), problem.data
     shared: dict[str, Any] = vars(settings)

@@ -41,7 +41,9 @@ class Classic:
         if self.most_rank < min(filled.shape):
             found = self.engine.top(filled, self.most_rank).first(self.most_rank)
         else:
-            found = self.engine.above(filled, lam, self.rank + 1, max(5, self.rank // 2))
+            found = self.engine.above(
+                filled, lam, self.rank + 1, max(5, self.rank // 2), self.problem.is_overdue
+            )
         self.reset(found.shrink(lam))
         self.objective = self.misfit / 2 + lam * float(self._triplets.s.sum(dtype=np.float64))
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -42,6 +42,9 @@ class Step(NamedTuple):
     heldout_rmse: float | None
 
 
+Observer: TypeAlias = Callable[[Step, Model], bool]
+
+
 class Errors(NamedTuple):
     """The sizes of `count` held-out errors, in the model's standardised units."""
 
@@ -69,8 +72,8 @@ def _merit(iterate: Iterate) -> tuple[bool, float]:
     return iterate.searching, next(value for value in known if value is not None)
 
 
-def run(method: Method, problem: Problem, observe: Callable[[Step], bool | None]) -> Outcome:
-    """`observe` sees every step, and ends the run by returning True."""
+def run(method: Method, problem: Problem, observe: Observer) -> Outcome:
+    """`observe` sees every step with its model, and ends the run by returning True."""
     if method.watches_heldout() or (problem.held_out_share and not method.searches()):
         problem = problem.training
     elif not problem.held_out_share and (share := method.held_out_share(problem.data.count)):
@@ -94,7 +97,7 @@ def run(method: Method, problem: Problem, observe: Callable[[Step], bool | None]
                 best = iterate
             step = Step(
                 0 if iterate.searching else len(history) + 1,
-                problem.seconds(),
+                problem.clock.seconds(),
                 iterate.model.rank,
                 iterate.residual,
                 iterate.objective,
@@ -106,7 +109,9 @@ def run(method: Method, problem: Problem, observe: Callable[[Step], bool | None]
                 hurried = problem.search_is_overdue()
             else:
                 history.append(step)
-            if stop := _reason_to_stop(method, problem, iterate, history, bool(observe(step))):
+            if stop := _reason_to_stop(
+                method, problem, iterate, history, observe(step, iterate.model)
+            ):
                 status = stop
                 if status in (Status.CONVERGED, Status.MAX_ITER, Status.CALLBACK):
                     best = iterate
@@ -158,4 +163,4 @@ def _reason_to_stop(
             return Status.MAX_ITER
     if asked:
         return Status.CALLBACK
-    return Status.TIME_LIMIT if problem.seconds() >= problem.time_limit else None
+    return Status.TIME_LIMIT if problem.is_overdue() else None

@@ -1,13 +1,13 @@
 """What a method is given: the entries, how to standardise them, and how to score a model."""
 
 import math
-import time
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from rankfill.completion.scaling import SIDES, Sides, centred, fit_baseline, fit_scaling, unscaled
+from rankfill.core.clock import Clock
 from rankfill.core.factors import Model, Scaling, Triplets
 from rankfill.core.protocols import Array, Observed
 
@@ -34,7 +34,7 @@ class Problem:
     held_out_share: float | None = None
     init: Model | None = None
     time_limit: float = math.inf
-    started: float = field(default_factory=time.perf_counter)
+    clock: Clock = field(default_factory=Clock)
     # Held-out errors are divided by these scales; by the problem's own if there are none.
     yardstick: Scaling | None = None
 
@@ -83,11 +83,11 @@ class Problem:
         """Divides a setting such as `lam`. Scaled values have no units, and nor has it then."""
         return 1.0 if self.scale else self.unit
 
-    def seconds(self) -> float:
-        return time.perf_counter() - self.started
+    def is_overdue(self) -> bool:
+        return self.clock.seconds() >= self.time_limit
 
     def search_is_overdue(self) -> bool:
-        return self.seconds() > _SEARCH_SHARE * self.time_limit
+        return self.clock.seconds() > _SEARCH_SHARE * self.time_limit
 
     def model(self, left: Array, right: Array) -> Model:
         return Model(left, right, self.scaling)

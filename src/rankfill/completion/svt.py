@@ -66,7 +66,7 @@ class SVT(Method):
         previous, previous_size = observed.times(1.0), problem.norm
         spare, rank, control = None, 0, None if self.delta else _StepControl(delta)
         while True:
-            left, right = self._shrink(engine, dual, tau, rank).factors()
+            left, right = self._shrink(problem, engine, dual, tau, rank).factors()
             residual, rank = observed.residual(left, right, out=spare), left.shape[1]
             size = residual.norm()
             settings = {"tau": tau * unit, "delta": delta}
@@ -82,10 +82,14 @@ class SVT(Method):
                 dual = dual.add(residual, delta, out=dual)
                 spare, previous, previous_size = previous, residual, size
 
-    def _shrink(self, engine: Engine, dual: Observed, tau: float, last_rank: int) -> Triplets:
+    def _shrink(
+        self, problem: Problem, engine: Engine, dual: Observed, tau: float, last_rank: int
+    ) -> Triplets:
         if self.rank is not None:
             return engine.top(dual, self.rank).first(self.rank).shrink(tau)
-        return engine.above(dual, tau, last_rank + 1, self.increment).shrink(tau)
+        return engine.above(dual, tau, last_rank + 1, self.increment, problem.is_overdue).shrink(
+            tau
+        )
 
 
 class _StepControl:

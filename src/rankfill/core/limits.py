@@ -11,7 +11,7 @@ def _memory_bytes() -> int:
     return 32 * 2**30
 
 
-def check_fits(shape: tuple[int, int], bytes_per_cell: int, remedy: str) -> None:
+def check_fits(shape: tuple[int, int], bytes_per_cell: float, remedy: str) -> None:
     """The limit is half of this machine's memory."""
     needed = int(shape[0]) * int(shape[1]) * bytes_per_cell
     if needed > _memory_bytes() / 2:

@@ -7,11 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from rankfill.api.activity import most_active
 from rankfill.api.entries import Entries
-from rankfill.api.labels import Labels
 from rankfill.core import threads
 from rankfill.core.errors import InputError, check_choice, check_count
-from rankfill.core.protocols import Array
 from rankfill.files.arrays import read_matrix_file
 from rankfill.files.cells import Cells, Markers
 from rankfill.files.grid import Grid, stacked
@@ -126,28 +125,13 @@ def _read_tables(paths: Sequence[Path], options: ReadOptions, holes: Holes) -> D
     return Document(grid.entries(), False, grid=grid, **form)
 
 
-def _most_active(counts: Array, most: int | None) -> Array:
-    return np.sort(np.argsort(-counts, kind="stable")[:most])
-
-
 def _filtered(document: Document, options: ReadOptions) -> Document:
-    """Rows first, and then the columns by their entries in those rows."""
-    entries = document.entries
-    rows = _most_active(entries.matrix.layout.row_counts, options.top_rows)
-    kept = np.isin(entries.rows, rows)
-    counts = np.bincount(entries.cols[kept], minlength=entries.shape[1])
-    cols = _most_active(counts, options.top_cols)
-    cols = cols[counts[cols] > 0] if document.is_long else cols
-    kept &= np.isin(entries.cols, cols)
-    places = np.searchsorted(rows, entries.rows[kept]), np.searchsorted(cols, entries.cols[kept])
-    # Without ids, a line keeps its old number, from 1, as its id.
-    row_labels, col_labels = (
-        Labels(old.noun, len(chosen), np.asarray(old.numbered().ids)[chosen])
-        for old, chosen in ((entries.row_labels, rows), (entries.col_labels, cols))
+    entries, rows, cols = most_active(
+        document.entries, options.top_rows, options.top_cols, document.is_long
     )
     return replace(
         document,
-        entries=Entries.from_codes(*places, entries.values[kept], row_labels, col_labels, None),
+        entries=entries,
         grid=document.grid and document.grid.select(rows, cols),
         description=f"{document.description}; the most active {len(rows):,} x {len(cols):,} kept",
     )

@@ -48,12 +48,19 @@ class Engine(ABC):
     def top(self, operator: Operator, count: int) -> Triplets:
         """At least `count` leading triplets."""
 
-    def above(self, operator: Operator, threshold: float, count: int, increment: int) -> Triplets:
+    def above(
+        self,
+        operator: Operator,
+        threshold: float,
+        count: int,
+        increment: int,
+        is_overdue: Callable[[], bool],
+    ) -> Triplets:
         """The triplets above `threshold`: ask for `count`, then `increment` more at a time."""
         most = min(operator.shape)
         while True:
             triplets = self.top(operator, min(count, most))
-            if len(triplets.s) == most or triplets.s[-1] <= threshold:
+            if len(triplets.s) == most or triplets.s[-1] <= threshold or is_overdue():
                 return triplets.above(threshold)
             count = len(triplets.s) + increment
 
@@ -147,13 +154,22 @@ class Subspace(Engine):
         assert self.last is not None
         return self.last
 
-    def above(self, operator: Operator, threshold: float, count: int, increment: int) -> Triplets:
+    def above(
+        self,
+        operator: Operator,
+        threshold: float,
+        count: int,
+        increment: int,
+        is_overdue: Callable[[], bool],
+    ) -> Triplets:
         # While values keep crossing the threshold, follow those that will cross it next.
         # A leap is a cluster that has crossed whole, and says nothing of what follows.
         rise = count - self.count if 0 < count - self.count < 10 else 0
         self.growth, self.count = 0.7 * self.growth + 0.3 * rise, count
         ahead, self.wide = int(self.AHEAD * self.growth), self.WIDE_WITH_THRESHOLD
-        return super().above(operator, threshold, count + ahead, max(increment, count // 4))
+        return super().above(
+            operator, threshold, count + ahead, max(increment, count // 4), is_overdue
+        )
 
 
 def _by_gram(operator: Operator, count: int, width: int) -> Triplets | None:

@@ -1,23 +1,16 @@
 """The pictures of a fit's report. They hold no labels of the user's, which a font might lack."""
 
-import base64
-import io
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from rankfill.api.fit import Fit
+from rankfill.report.html import Plot
 
 _BINS = 240
 _MOST_SAMPLED = 5_000_000
-
-
-class Picture(NamedTuple):
-    title: str
-    caption: str
-    png: str  # in base 64
 
 
 def _axes(**labels: Any) -> Any:
@@ -26,12 +19,11 @@ def _axes(**labels: Any) -> Any:
     return axes
 
 
-def _picture(axes: Any, title: str, caption: str) -> Picture:
-    axes.figure.savefig(buffer := io.BytesIO(), format="png", dpi=150)
-    return Picture(title, caption, base64.b64encode(buffer.getvalue()).decode())
+def _picture(axes: Any, title: str, caption: str) -> Plot:
+    return Plot.of(axes.figure, title, caption)
 
 
-def _pattern(fit: Fit) -> Picture:
+def _pattern(fit: Fit) -> Plot:
     layout, (rows, cols) = fit.source.entries.matrix.layout, fit.shape
     bins, step = (min(rows, _BINS), min(cols, _BINS)), layout.count // _MOST_SAMPLED + 1
     entries = np.arange(0, layout.count, step)
@@ -61,7 +53,7 @@ def _pattern(fit: Fit) -> Picture:
     )
 
 
-def _held_out(fit: Fit) -> Picture:
+def _held_out(fit: Fit) -> Plot:
     assert fit.errors is not None
     units, actual = " (standard deviations)" * bool(fit.scale), fit.errors.actual
     predicted = fit.errors.predicted
@@ -82,7 +74,7 @@ def _held_out(fit: Fit) -> Picture:
     )
 
 
-def _error(fit: Fit) -> Picture:
+def _error(fit: Fit) -> Plot:
     axes = _axes(ylabel="held-out RMSE" + " (standard deviations)" * bool(fit.scale))
     bars = axes.bar(
         [fit.method, "baseline"], [fit.heldout_rmse, fit.baseline_rmse], 0.55, color=["C0", "0.7"]
@@ -106,7 +98,7 @@ def _curve(values: Any, style: str, **labels: str) -> Any:
     return axes
 
 
-def _convergence(fit: Fit) -> Picture:
+def _convergence(fit: Fit) -> Plot:
     axes = _curve(
         [step.residual for step in fit.history], "o-", xlabel="iteration", ylabel="residual"
     )
@@ -115,7 +107,7 @@ def _convergence(fit: Fit) -> Picture:
     )
 
 
-def _search(fit: Fit) -> Picture:
+def _search(fit: Fit) -> Plot:
     errors = [step.heldout_rmse for step in fit.search]
     axes = _curve(errors, "o-", xlabel="round", ylabel="held-out RMSE")
     return _picture(
@@ -125,14 +117,14 @@ def _search(fit: Fit) -> Picture:
     )
 
 
-def _spectrum(fit: Fit) -> Picture:
+def _spectrum(fit: Fit) -> Plot:
     axes = _curve(fit.s.tolist(), "o", xlabel="component", ylabel="singular value")
     return _picture(
         axes, "Spectrum", "The strength of each pattern that the model uses, beside the averages."
     )
 
 
-def figures(fit: Fit) -> list[Picture]:
+def figures(fit: Fit) -> list[Plot]:
     wanted = (
         (_error, fit.heldout_rmse is not None and fit.baseline_rmse is not None),
         (_held_out, fit.errors is not None and fit.heldout_rmse is not None),

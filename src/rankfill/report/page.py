@@ -1,24 +1,17 @@
 """A fit as a web page, or as the part of one that a notebook shows."""
 
-from functools import cache
 from typing import Any, BinaryIO
 
 import numpy as np
-from jinja2 import Environment, PackageLoader
 
-from rankfill import __version__
 from rankfill.api.fit import Fit
 from rankfill.api.labels import Labels, id_text
 from rankfill.api.summary import summary_lines
 from rankfill.core.protocols import Array
 from rankfill.report import fit_plots
+from rankfill.report.html import template, write_html
 
 _LISTED = 8
-
-
-@cache
-def _template(name: str) -> Any:
-    return Environment(loader=PackageLoader("rankfill.report"), autoescape=True).get_template(name)
 
 
 def _emptiest(labels: Labels, counts: Array, length: int) -> list[tuple[str, int]]:
@@ -43,9 +36,8 @@ def _contents(fit: Fit) -> dict[str, Any]:
 
 
 def fragment(fit: Fit) -> str:
-    return _template("fit.html").render(_contents(fit))
+    return template("fit.html").render(_contents(fit))
 
 
 def write_page(fit: Fit, title: str, file: BinaryIO) -> None:
-    page = _template("page.html").render(_contents(fit), title=title, version=__version__)
-    file.write(page.encode(errors="replace"))
+    write_html(file, "fit.html", title, _contents(fit))

@@ -1,0 +1,21 @@
+"""The time that a run has taken."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Clock:
+    def __init__(self) -> None:
+        self._origin = time.perf_counter()
+
+    def seconds(self) -> float:
+        return time.perf_counter() - self._origin
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        reading = self.seconds()
+        try:
+            yield
+        finally:
+            self._origin = time.perf_counter() - reading

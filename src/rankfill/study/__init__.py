@@ -1,0 +1,1 @@
+"""Compare methods, SVD engines and settings."""
