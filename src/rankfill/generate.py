@@ -192,8 +192,12 @@ def hide(data: Any, share: float = 0.2, *, seed: int = 0) -> Sample:
     entries = read_source(data).entries
     if len(entries) < 2:
         raise InputError(f"There are {len(entries)} entries, too few to hide some.")
-    labels = entries.row_labels, entries.col_labels
+    # Not `split`: a method's own split, from the same seed, would find its cells already gone.
+    count, labels = len(entries), (entries.row_labels, entries.col_labels)
+    held = np.random.default_rng(seed).permutation(count) < min(
+        max(round(share * count), 1), count - 1
+    )
     seen, hidden = (
-        Entries.from_sorted(part, *labels) for part in entries.matrix.split(share, seed)
+        Entries.from_sorted(entries.matrix.select(own), *labels) for own in (~held, held)
     )
     return Sample(seen, hidden)

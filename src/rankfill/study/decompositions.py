@@ -50,7 +50,10 @@ def _sections(runs: Sequence[Run]) -> list[Section]:
         problem: {name: np.transpose(line) for name, line in own.items()}
         for problem, own in lines.items()
     }
-    text = "Gaussian entries, whose flat spectrum is the hardest case for a truncated SVD. Residuals are over σ₁."
+    text = (
+        "Gaussian entries, whose flat spectrum is the hardest case for a truncated SVD. "
+        "Residuals are over σ₁."
+    )
     return [
         Section("Seconds by size, density and k", [text], [table], [partial(plots.timings, points)])
     ]

@@ -148,7 +148,8 @@ def plan(
     ]
     mixed = first.factors is None and Survey.of(first.observed.matrix).is_mixed
     introduction = (
-        f"{len(cases):,} runs on {noun}, each fitted to about {len(first.observed):,} entries and scored on "
+        f"{len(cases):,} runs on {noun}, each fitted to about {len(first.observed):,} entries "
+        "and scored on "
         f"{len(first.held_out):,} others{', in standard deviations of their columns' * mixed}. "
         f"Figures are medians of {repeats} repeat{'s' * (repeats > 1)}."
     )

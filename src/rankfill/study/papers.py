@@ -96,7 +96,8 @@ def _phase_section(runs: Sequence[Run]) -> Section:
             [method, *(f"{max([0, *np.compress(column == 1, ranks)]):g}" for column in grid.T)]
         )
     text = (
-        f"Gaussian factors, {size} x {size}, with default settings and up to 1,000 iterations. NIHT, ALS "
+        f"Gaussian factors, {size} x {size}, with default settings and up to 1,000 "
+        "iterations. NIHT, ALS "
         f"and Gauss-Newton are told the rank. A run recovers at a relative error of {_RECOVERED}."
     )
     draw = partial(plots.phases, grids, shares, list(map(int, ranks)), size)

@@ -1,7 +1,6 @@
 """Experiments A to F of Andersson, Fernstedt and Gustafsson (Chalmers and Gothenburg, 2025)."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 from rankfill import generate
@@ -30,14 +29,16 @@ _TEXTS = {
     "C": ("NIHT's rank", "The true rank is best, and too low a rank is worse than too high a one."),
     "D": (
         "SVT's engine",
-        "LAPACK wins when small, and ARPACK is slow at a high rank. The randomized SVD diverged at n = 1,000 until delta · p = 0.1 and tau = 0.2n.",
+        "LAPACK wins when small, and ARPACK is slow at a high rank. The randomized SVD "
+        "diverged at n = 1,000 until delta · p = 0.1 and tau = 0.2n.",
     ),
     "E": ("NIHT's engine, over a sweep of ranks", "gesdd and the randomized SVD win when large."),
     "F": ("ratings", "SVT beats NIHT in error and in time, and damping steadies NIHT."),
 }
 _BEYOND = "rank n/2"
 _CAVEAT = (
-    "No method can recover this matrix: rank n/2 has 0.75n² degrees of freedom, and fewer cells are "
+    "No method can recover this matrix: rank n/2 has 0.75n² degrees of freedom, and fewer "
+    "cells are "
     "observed. Predicting zero has an RMSE of about 0.95. The next section has a recoverable one."
 )
 
@@ -105,8 +106,11 @@ def _on_ratings(entries: Entries, noun: str, ranks: Sequence[int], repeats: int)
         "{}, the most active {:,} x {:,}".format(noun, *entries.shape),
     )
     source = Source(name, lambda seed: generate.hide(entries, 0.5, seed=seed), digest_of(entries))
-    svt = SVT(3.3 * (rows * cols) ** 0.5, 0.6 * rows * cols / (len(entries) / 2), max_iter=40)
-    tasks: list[tuple[Settings, str]] = [(replace(svt, svd=engine), "") for engine in ENGINES]
+    # The thesis's step, 0.6/p, was 1.67. On sparser ratings that is past the stable limit of 2.
+    tau, delta = 3.3 * (rows * cols) ** 0.5, 0.6 / max(len(entries) / 2 / (rows * cols), 0.36)
+    tasks: list[tuple[Settings, str]] = [
+        (SVT(tau, delta, svd=engine, max_iter=40), "") for engine in ENGINES
+    ]
     stops = {"stop_on_rise": 2, "stop_on_plateau": 5, "max_iter": 50}
     tasks += [
         (
@@ -137,7 +141,7 @@ def _sections(runs: Sequence[Run]) -> list[Section]:
 
 
 def plan(data: Any, full: bool, repeats: int | None) -> Study:
-    usual = repeats or (10 if full else 2)
+    usual = repeats or (10 if full else 3)
     sizes = {10: usual, 100: usual} | ({1000: usual} if full else {})
     timed = sizes | ({1000: repeats or 3} if full else {})
     noun = "generated ratings" if data is None else "your ratings"
