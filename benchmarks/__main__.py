@@ -5,7 +5,17 @@ import numpy as np
 import scipy.sparse as sp
 
 import rankfill as rf
-from benchmarks import decompositions, defaults, factored, gpu, images, papers, serving, start_up
+from benchmarks import (
+    decompositions,
+    defaults,
+    factored,
+    gpu,
+    images,
+    papers,
+    scale,
+    serving,
+    start_up,
+)
 
 SUITES = {
     "start-up": start_up.start_up,
@@ -33,7 +43,13 @@ SUITES = {
     "niht-table": papers.niht_table,
 }
 # These run only when they are named.
-GPU_SUITES = {
+NAMED_SUITES = {
+    "netflix-command": scale.command,
+    "netflix-als": scale.als,
+    "netflix-auto": scale.auto,
+    "netflix-svd": scale.svd,
+    "netflix-soft-impute": scale.soft_impute,
+    "cluster": scale.cluster,
     "gpu-svd": gpu.svd,
     "gpu-sweeps": gpu.sweeps,
     "gpu-svt": gpu.svt,
@@ -42,7 +58,7 @@ GPU_SUITES = {
 
 if __name__ == "__main__":
     names = sys.argv[1:] or list(SUITES)
-    SUITES |= GPU_SUITES
+    SUITES |= NAMED_SUITES
     if unknown := set(names) - set(SUITES):
         raise SystemExit(f"Unknown suite {unknown.pop()!r}. Choose from: {' '.join(SUITES)}")
     # Runs are cut short on purpose, and generated data has empty rows.

@@ -25,7 +25,7 @@ def _residual(matrix, u, s, vt):
     return max(np.linalg.norm(side, axis=0).max() for side in sides) / s.max()
 
 
-def _in_r(matrix, k, *solvers):
+def in_r(matrix, k, *solvers):
     """For each solver its seconds, residual and values. Loading is off its clock."""
     with tempfile.TemporaryDirectory() as folder:
         path, cells = Path(folder) / "matrix.bin", sp.issparse(matrix) and matrix.tocoo()
@@ -105,7 +105,7 @@ def _compare(title, cases):
             truth = result.s if exact is None else exact[:k]
             assert _residual(matrix, *result) <= TOL
             assert np.abs(result.s - truth).max() <= TOL * truth[0]
-            runs = _in_r(matrix, k, *peers[:2]) | dict(_in_scipy(matrix, k))
+            runs = in_r(matrix, k, *peers[:2]) | dict(_in_scipy(matrix, k))
             # A peer within twice the tolerance is given the benefit of the doubt.
             times = {
                 peer: float(seconds)
@@ -179,7 +179,7 @@ def eigsh():
         matrix = graph(kind, nodes, seed=8)
         for k in counts:
             result, ours = quickly(partial(rf.eigsh, matrix, k, "LA", tol=TOL))
-            theirs, residual, values = _in_r(matrix, k, "eigs_sym")["eigs_sym"]
+            theirs, residual, values = in_r(matrix, k, "eigs_sym")["eigs_sym"]
             assert result.converged
             assert residual <= 2 * TOL
             np.testing.assert_allclose(result.values, values, rtol=1e-7)

@@ -19,11 +19,11 @@ def _objective(fit, ratings, lam):
     return errors @ errors / 2 + lam * fit.s.sum()
 
 
-def _r_soft_impute(ratings, lam, most_rank):
+def r_soft_impute(ratings, lam, most_rank, threshold=1e-7):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "entries.bin"
         write_doubles(path, *ratings[:3])
-        printed = run_r("soft_impute.R", path, len(ratings.values), lam, most_rank)
+        printed = run_r("soft_impute.R", path, len(ratings.values), lam, most_rank, threshold)
     return map(float, printed.split())
 
 
@@ -46,7 +46,7 @@ def soft_impute():
         solve = partial(rf.complete, ratings.coo(), rf.SoftImpute(lam))
         optimum, certified = timed(solve)
         # R is told the rank, with a little to spare. We are not.
-        theirs, goal = _r_soft_impute(ratings, lam, min(optimum.rank + 7, min(ratings.shape) - 1))
+        theirs, goal = r_soft_impute(ratings, lam, min(optimum.rank + 7, min(ratings.shape) - 1))
         fit, ours = timed(partial(solve, callback=_until("objective", goal)))
         assert _objective(fit, ratings, lam) <= goal * (1 + 1e-9)
         excess = float(goal / _objective(optimum, ratings, lam) - 1)

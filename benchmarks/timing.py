@@ -27,6 +27,10 @@ def peak_megabytes(call, *arguments):
 
 def _peak_after(call, *arguments):
     call(*arguments)
+    return own_peak_megabytes()
+
+
+def own_peak_megabytes():
     # Not getrusage, whose peak is inherited from the parent process.
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 

@@ -15,6 +15,7 @@ from .completion.niht import NIHT, Damping
 from .completion.soft_impute import SoftImpute
 from .completion.svt import SVT
 from .core.errors import (
+    ClusterError,
     ConvergenceWarning,
     DataWarning,
     DeviceError,
@@ -34,6 +35,7 @@ __all__ = [
     "NIHT",
     "SVT",
     "Bayes",
+    "ClusterError",
     "Comparison",
     "ConvergenceWarning",
     "CrossValidation",

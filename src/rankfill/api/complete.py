@@ -1,16 +1,20 @@
 """`complete`: fill in the missing entries of a matrix."""
 
 import math
+import os
 import warnings
+import zlib
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rankfill.api import options
+from rankfill.api import capacity, options
 from rankfill.api.devices import Device, pick_device, to_host
 from rankfill.api.diagnosis import fit_warnings, pattern_warnings, weight_warnings
 from rankfill.api.entries import Entries
@@ -65,6 +69,8 @@ def complete(
     col_features: Any = None,
     duplicates: str | None = None,
     init: Fit | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    checkpoint_every: float = 60,
     seed: int = 0,
     threads: int | None = None,
     device: str | None = None,
@@ -85,6 +91,8 @@ def complete(
     row_features, col_features: numbers with one row for each, for "bayes" and "auto".
     duplicates: "mean" or "last", for a sparse matrix that gives a cell twice.
     init: an earlier fit to start from.
+    checkpoint: a file that is renewed every `checkpoint_every` seconds. If it exists, the same
+        call goes on from there, to the same result.
     device: "cpu" or "cuda"; by default, where `data` is.
     callback: called with each `Step`; returning True ends the run.
     """
@@ -97,6 +105,9 @@ def complete(
     if getattr(chosen, "svd", None) == "arpack":
         place.refuse_on_gpu("ARPACK")
     check_positive("time_limit", time_limit)
+    check_positive("checkpoint_every", checkpoint_every, or_zero=True)
+    if checkpoint is not None:
+        place.refuse_on_gpu("A fit with checkpoints")
     check_count("seed", seed, least=0)
     check_count("threads", threads)
 
@@ -107,6 +118,9 @@ def complete(
     with pool.using(threads), place.running(), progress_line(progress) as show:
         source = read_source(data, duplicates)
         entries, row_encoding = source.entries, None
+        if entries.is_on_cluster:
+            capacity.check_cluster_job(chosen, weights, validation, place, checkpoint is not None)
+        capacity.check_memory(entries, chosen)
         problem = _problem(entries, chosen, validation, weights, init, seed, place)
         problem = replace(problem, time_limit=time_limit or math.inf, clock=clock)
         if informed.rows:
@@ -116,17 +130,27 @@ def complete(
             values = SideFeatures.fit(col_features, entries.col_labels)[1]
             problem = replace(problem, col_features=place.put(values))
 
-        unit = problem.unit
+        unit, keeper = problem.unit, None
+        if checkpoint is not None:
+            from rankfill.files.checkpoint import Checkpoint
+
+            run = _fingerprint(problem, chosen, center, scale)
+            keeper = Checkpoint(Path(checkpoint), run, checkpoint_every, clock)
 
         def observe(step: Step, model: Model) -> bool:
             show(step)
+            if keeper:
+                keeper.write_if_due()
             if isinstance(callback, Recorder):
                 with clock.paused():
                     callback.record(step, model.times(unit))
             return callback is not None and bool(callback(step))
 
         # A diverging run may overflow before the driver sees it.
-        with np.errstate(over="ignore", invalid="ignore"):
+        with (
+            np.errstate(over="ignore", invalid="ignore"),
+            keeper.tape.running() if keeper else nullcontext(),
+        ):
             choice = _run(chosen, problem, center, scale, observe)
         problem, outcome, last = choice.problem, choice.outcome, choice.outcome.iterate
         model = last.model.moved(_kept)
@@ -166,6 +190,25 @@ def complete(
         rule=RowRule.of(problem, last, row_encoding),
         score_again=partial(complete, entries, choice.method, validation=0.1, **again),
     )
+
+
+def _fingerprint(problem: Problem, *settings: object) -> str:
+    matrices: list[Any] = [problem.data, problem.weights, problem.held_out]
+    arrays = [
+        problem.row_features,
+        problem.col_features,
+        *(problem.init.folded() if problem.init else ()),
+    ]
+    sums = [each and each.checksum() for each in matrices]
+    sums += [None if each is None else zlib.crc32(each.tobytes()) for each in arrays]
+    plain = (
+        problem.data.shape,
+        problem.unit,
+        problem.seed,
+        problem.held_out_share,
+        problem.time_limit,
+    )
+    return repr((*settings, *plain, sums))
 
 
 def _kept(array: Array) -> Array:

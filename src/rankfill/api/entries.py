@@ -1,6 +1,6 @@
 """`Entries`: the observed cells of a matrix, checked, sorted and labelled."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +10,15 @@ from rankfill.backends.cpu.layout import Layout, sort_entries
 from rankfill.backends.cpu.sparse import SparseMatrix
 from rankfill.core import threads
 from rankfill.core.arrays import as_kernels_need
-from rankfill.core.errors import InputError, check_choice, check_count
+from rankfill.core.errors import ClusterError, InputError, check_choice, check_count
 from rankfill.core.protocols import Array
 
 # Factors take memory for every row and column, observed or not.
 MOST_LINES = 2**28
+
+
+def is_dask(data: object) -> bool:
+    return hasattr(data, "__dask_graph__")
 
 
 def as_floats(values: Any, what: str = "values") -> Array:
@@ -100,7 +104,14 @@ class Entries:
         *,
         duplicates: str | None = None,
     ) -> Self:
-        """From a long pandas, Polars or Arrow table: its first three columns, unless named."""
+        """From a long pandas, Polars or Arrow table: its first three columns, unless named.
+
+        Those of a Dask frame stay on the cluster.
+        """
+        if is_dask(frame):
+            from rankfill.api.cluster_inputs import from_dask_frame
+
+            return cast(Self, from_dask_frame(frame, (row, col, value), duplicates))
         from rankfill.api.frames import long_columns
 
         return cls.from_ids(*long_columns(frame, row, col, value), duplicates=duplicates)
@@ -110,6 +121,13 @@ class Entries:
         """Adopt a matrix whose rows name their columns in order, each once."""
         entries = cls.__new__(cls)
         entries._adopt(matrix, row_labels, col_labels)
+        return entries
+
+    @classmethod
+    def adopting(cls, matrix: SparseMatrix, row_labels: Labels, col_labels: Labels) -> Self:
+        """From a matrix that is known to be sorted and finite."""
+        entries = cls.__new__(cls)
+        entries.matrix, entries.row_labels, entries.col_labels = matrix, row_labels, col_labels
         return entries
 
     def _build(
@@ -183,16 +201,29 @@ class Entries:
         return self.matrix.shape
 
     @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.matrix.dtype
+
+    @property
+    def is_on_cluster(self) -> bool:
+        return not isinstance(self.matrix, SparseMatrix)
+
+    def _here(self) -> SparseMatrix:
+        if self.is_on_cluster:
+            raise ClusterError("This needs the entries on one machine. Read them without Dask.")
+        return self.matrix
+
+    @property
     def rows(self) -> Array:
-        return self.matrix.layout.rows().astype(np.int64)
+        return self._here().layout.rows().astype(np.int64)
 
     @property
     def cols(self) -> Array:
-        return self.matrix.layout.columns.astype(np.int64)
+        return self._here().layout.columns.astype(np.int64)
 
     @property
     def values(self) -> Array:
-        view = self.matrix.values.view()
+        view = self._here().values.view()
         view.flags.writeable = False
         return view
 
@@ -209,7 +240,7 @@ class Entries:
 
     def __repr__(self) -> str:
         rows, cols = self.shape
-        return f"Entries({rows:,} x {cols:,}, {len(self):,} observed, {self.values.dtype})"
+        return f"Entries({rows:,} x {cols:,}, {len(self):,} observed, {self.matrix.dtype})"
 
 
 def check_shape(shape: tuple[int, ...]) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from rankfill.api.devices import CPU, Device, Outlet, is_on_gpu, to_host
-from rankfill.api.entries import Entries, as_floats, check_shape, dense_entries
+from rankfill.api.entries import Entries, as_floats, check_shape, dense_entries, is_dask
 from rankfill.api.labels import Labels
 from rankfill.backends.cpu.sparse import SparseMatrix
 from rankfill.core.errors import InputError
@@ -51,6 +51,10 @@ def read_source(data: Any, duplicates: str | None = None) -> Source:
         return Source(data)
     if isinstance(data, str | os.PathLike):
         raise InputError(f"Expected data, not the path {str(data)!r}. Read it with rankfill.read.")
+    if is_dask(data):
+        raise InputError(
+            "To complete on a cluster, make a long Dask frame, and pass Entries.from_frame(it)."
+        )
     if is_on_gpu(data):
         return replace(read_source(to_host(data), duplicates), outlet=Outlet(to_gpu=True))
     if is_sparse(data):

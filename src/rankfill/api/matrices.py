@@ -107,11 +107,17 @@ class Dense(Matrix):
         # Each panel is centred before it is multiplied, so a large mean costs no digits.
         shift = None if shift is None else shift.astype(self.dtype)
         scale = None if scale is None else scale.astype(np.finfo(self.dtype).dtype)
+        return self._standardised(shift, scale)
+
+    def _standardised(self, shift: Array | None, scale: Array | None) -> Any:
         return DenseMatrix(self.array, self.dtype, shift, scale)
+
+    def _first_row(self) -> Array:
+        return self.array[0]
 
     def column_means(self) -> Array:
         # From the first row, so that a constant column comes out exact.
-        origin = self.array[0].astype(self.dtype)
+        origin = self._first_row().astype(self.dtype)
         return origin + self.operator(origin).column_sums(lambda panel: panel) / self.shape[0]
 
     def column_squares(self, shift: Array | None, unit: float) -> Array:
@@ -174,6 +180,54 @@ class Sparse(Matrix):
             total += rest.row_sums() if self._flipped else rest.col_sums()
             total += (self.shape[0] - stored) * (centre / unit) ** 2
         return total
+
+
+class DenseOnCluster(Dense):
+    def __init__(self, array: Any) -> None:
+        from rankfill.backends.cluster.blocks import DenseBlocks
+
+        array = array.compute_chunk_sizes() if np.isnan(array.shape).any() else array
+        self.shape, self.dtype = check_shape(array.shape), working_dtype(array.dtype)
+        self.blocks, self.device = DenseBlocks.of(array), CPU
+
+    @property
+    def by_columns(self) -> bool:
+        return False
+
+    def explicit(self) -> Any:
+        return None
+
+    def first_fault(self) -> tuple[int, int, Any] | None:
+        faults = self.blocks.map(lambda own: Dense(own).first_fault())
+        tops = zip(self.blocks.partition.bounds, faults, strict=False)
+        return next(((top + fault[0], *fault[1:]) for top, fault in tops if fault), None)
+
+    def _first_row(self) -> Array:
+        return self.blocks.first_rows()[0]
+
+    def _standardised(self, shift: Array | None, scale: Array | None) -> Any:
+        return self.blocks.standardised(self.dtype, shift, scale)
+
+
+class SparseOnCluster(Matrix):
+    def __init__(self, entries: Any) -> None:
+        self.entries, self.shape, self.dtype, self.device = (
+            entries,
+            entries.shape,
+            entries.dtype,
+            CPU,
+        )
+
+    @cached_property
+    def plain(self) -> Operator:
+        operator = self.entries.for_products(self.by_columns)
+        return operator.adjoint() if self.by_columns else operator
+
+    def column_squares(self, shift: Array | None, unit: float) -> Array:
+        centre, (rows, _) = np.zeros(self.shape[1]) if shift is None else shift, self.shape
+        rest = self.entries.residual(np.ones((rows, 1)), centre[:, None]).times(1 / unit)
+        unlisted = rows - self.entries.layout.col_counts
+        return rest.times(rest).col_sums() + unlisted * (centre / unit) ** 2
 
 
 class Implicit(Matrix):

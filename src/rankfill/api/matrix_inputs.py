@@ -7,9 +7,17 @@ from typing import Any
 import numpy as np
 
 from rankfill.api.devices import CPU, Device, is_on_gpu, to_host
-from rankfill.api.entries import check_shape
+from rankfill.api.entries import Entries, check_shape, is_dask
 from rankfill.api.inputs import is_sparse
-from rankfill.api.matrices import Dense, Implicit, Matrix, Sparse, working_dtype
+from rankfill.api.matrices import (
+    Dense,
+    DenseOnCluster,
+    Implicit,
+    Matrix,
+    Sparse,
+    SparseOnCluster,
+    working_dtype,
+)
 from rankfill.core.arrays import is_on_device, namespace
 from rankfill.core.errors import DeviceError, InputError, check_count
 from rankfill.core.protocols import Array, Operator
@@ -90,6 +98,15 @@ def _from_sum(source: SparsePlusLowRank, device: Device) -> Matrix:
     return Implicit(PlusLowRank(base, left.astype(dtype), right.astype(dtype).conj()), device)
 
 
+def as_scipy_sparse(entries: Entries) -> Any:
+    """On the same memory."""
+    from scipy.sparse import csr_array
+
+    layout = entries.matrix.layout
+    starts = layout.starts.astype(np.int32 if layout.count < 2**31 else np.int64)
+    return csr_array((entries.matrix.values, layout.columns.view(np.int32), starts), entries.shape)
+
+
 def stored_part(source: Any) -> Any:
     """That which says on which device the matrix is."""
     return source.sparse if isinstance(source, SparsePlusLowRank) else source
@@ -100,7 +117,15 @@ def as_matrix(
 ) -> Matrix:
     """`double` asks that a sparse matrix be multiplied in double precision."""
     matrix: Matrix
-    if isinstance(source, SparsePlusLowRank):
+    if isinstance(source, Entries) and not source.is_on_cluster:
+        source = as_scipy_sparse(source)
+    if (isinstance(source, Entries) or is_dask(source)) and device.is_gpu:
+        raise DeviceError("A cluster works on its CPUs. Leave out `device`.")
+    if isinstance(source, Entries):
+        matrix = SparseOnCluster(source.matrix.astype(np.float64) if double else source.matrix)
+    elif is_dask(source):
+        matrix = DenseOnCluster(source.to_dask_array() if hasattr(source, "columns") else source)
+    elif isinstance(source, SparsePlusLowRank):
         matrix = _from_sum(source, device)
     elif is_sparse(source):
         dtype = np.result_type(source.dtype, np.float64) if double else source.dtype

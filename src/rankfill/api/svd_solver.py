@@ -43,7 +43,7 @@ class SvdSolver:
         short, long = sorted(self.operator.shape)
         small = short * long <= _SMALL_CELLS
         if smallest:
-            return "gesdd" if small or isinstance(self.matrix.matrix, Dense) else "lanczos"
+            return "gesdd" if small or type(self.matrix.matrix) is Dense else "lanczos"
         tiny = short * short * long <= 50**3
         # The Gram matrix's eigenvectors are quicker than LAPACK's SVD until most are wanted.
         return "gesdd" if tiny or (count > 0.7 * short and long < 2 * short) else "lanczos"

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rankfill.api.devices import Outlet, is_on_gpu, pick_device
+from rankfill.api.entries import Entries
 from rankfill.api.matrices import working_dtype
 from rankfill.api.matrix_inputs import as_matrix, start_vectors, stored_part
 from rankfill.api.standardised import Standardised
@@ -121,7 +122,8 @@ def svds(
 ) -> SVDResult:
     """The k largest singular triplets (six by default), each to a residual of tol · σ₁.
 
-    matrix: an array, a SciPy sparse matrix or `LinearOperator`, or `SparsePlusLowRank`.
+    matrix: an array, a Dask array, a SciPy sparse matrix or `LinearOperator`, `SparsePlusLowRank`,
+        or `Entries`, in which a cell that is not listed is zero.
     method: "auto", "lanczos", "subspace", "randomized", "arpack", "gesvd" or "gesdd".
     which: "largest" or "smallest".
     nu, nv: how many left and right vectors to return; k by default.
@@ -153,7 +155,11 @@ def svds(
         # Implicit centring cancels digits, which single precision cannot spare.
         given = as_matrix(matrix, place, double=center is not False)
         rng, outlet = np.random.default_rng(seed), Outlet(is_on_gpu(stored_part(matrix)))
-        dtype = working_dtype(matrix.dtype) if hasattr(matrix, "nnz") else given.dtype
+        dtype = (
+            working_dtype(matrix.dtype)
+            if hasattr(matrix, "nnz") or isinstance(matrix, Entries)
+            else given.dtype
+        )
         standardised, steps = Standardised(given, center, scale, rng), max_iter or MAX_STEPS
         solver = SvdSolver(standardised, method, attainable(tol, dtype), steps, rng)
         request, most = _Request(nu, nv, smallest, threads, dtype, outlet), min(given.shape)

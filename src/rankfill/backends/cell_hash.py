@@ -11,3 +11,12 @@ def uniform_at(row: Any, column: Any, key: np.uint64) -> Any:
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return (state >> np.uint64(40)) / 2.0**24
+
+
+def split_key(seed: int) -> np.uint64:
+    return np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
+
+
+def is_held_out(draws: Any, share: float, least: Any, greatest: Any) -> Any:
+    """However few the entries, one is held out and one is kept."""
+    return (draws <= max(share, float(least))) & (draws < greatest)

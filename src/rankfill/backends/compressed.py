@@ -5,10 +5,15 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from rankfill.backends.cell_hash import is_held_out, split_key
 from rankfill.core.arrays import as_kernels_need, is_on_device, namespace, on_host
 from rankfill.core.protocols import Array, Observed, Operator, RowSolutions
 
 L = TypeVar("L", bound=Any)
+
+
+def evenly_spaced(length: int, count: int) -> Array:
+    return np.linspace(0, length - 1, min(count, length)).round().astype(np.int64)
 
 
 class RowSystems(NamedTuple):
@@ -66,15 +71,12 @@ class CompressedRows(Observed, Generic[L]):
 
     def select(self, chosen: Array) -> Self:
         """The entries at which the mask `chosen` is true."""
-        positions = self.xp.flatnonzero(chosen)
-        return type(self)(self.layout.select(positions), self.values[positions])
+        return type(self)(self.layout.select(chosen), self.values[chosen])
 
     def split(self, share: float, seed: int) -> tuple[Self, Self]:
-        draws = self.layout.draw_uniform(
-            np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
-        )
-        # However few the entries, one is held out and one is kept.
-        held = (draws <= max(share, float(draws.min()))) & (draws < draws.max())
+        draws = self.layout.draw_uniform(split_key(seed))
+        held = is_held_out(draws, share, draws.min(), draws.max())
+        del draws
         return self.select(~held), self.select(held)
 
     def levels(self, most: int) -> Array | None:
@@ -87,8 +89,7 @@ class CompressedRows(Observed, Generic[L]):
         return on_host(found)
 
     def some(self, count: int) -> Array:
-        places = np.linspace(0, self.count - 1, min(count, self.count)).round().astype(np.int64)
-        return on_host(self.values[places])
+        return on_host(self.values[evenly_spaced(self.count, count)])
 
     def magnitudes(self, count: int) -> Array:
         return self.with_values(self.xp.sort(self.xp.abs(self.values))).some(count)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from pathlib import Path
@@ -34,6 +35,10 @@ Device = Annotated[str, Option(help="cpu, or cuda for an NVIDIA GPU.")]
 Threads = Annotated[int | None, Option(help="By default, every core.")]
 PictureIn = Annotated[Path, Argument(metavar="IN", help="PNG, JPEG, TIFF, WebP, BMP, GIF or .npy.")]
 PictureOut = Annotated[Path, Option("--output", "-o", help="A .png, .tif, .jpg, .webp or .npy.")]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="A Dask scheduler, whose workers read Parquet files."),
+]
 Seed = Annotated[int, Option(help="Seeds every random choice.")]
 
 
@@ -95,6 +100,14 @@ class Fitting:
         return vars(self) | {name: given != "none" and given for name, given in sides.items()}
 
 
+def _cluster(address: str | None) -> AbstractContextManager[None]:
+    if not address:
+        return nullcontext()
+    from rankfill.backends.cluster.runtime import connected
+
+    return connected(address)
+
+
 def as_command(function: Callable[..., None]) -> Callable[..., None]:
     """Spread each parameter that is a dataclass into its fields, and run inside the `Console`."""
     own = inspect.signature(function).parameters
@@ -108,7 +121,7 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
         for name, group in groups.items():
             given[name] = group(**{field: given.pop(field) for field in fields[name]})
         console: Console = given["console"]
-        with console.session():
+        with console.session(), _cluster(given.get("scheduler")):
             function(**given)
 
     flat = [

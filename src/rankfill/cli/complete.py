@@ -36,6 +36,14 @@ def complete(
     level: Annotated[float, Option(help="The probability of those intervals.")] = 0.9,
     model: Annotated[Path | None, Option(help="A model file, for predict and recommend.")] = None,
     report: Annotated[Path | None, Option(help="A web page on the fit and its errors.")] = None,
+    checkpoint: Annotated[
+        Path | None, Option(help="A file from which a killed run goes on.")
+    ] = None,
+    checkpoint_every: Annotated[float, Option(help="The seconds between its renewals.")] = 60,
+    dtype: Annotated[
+        str, Option(help="float32 or float64; auto picks float32 for millions of ratings.")
+    ] = "auto",
+    scheduler: common.Scheduler = None,
     reading: common.Reading,
     fitting: common.Fitting,
     console: Console,
@@ -47,21 +55,26 @@ def complete(
     from rankfill.api.complete import complete
     from rankfill.api.uncertainty import check_level
     from rankfill.files import filled
-    from rankfill.files.atomic import check_outputs, write_together
+    from rankfill.files.atomic import check_outputs, check_room, write_together
     from rankfill.files.document import read_document
     from rankfill.files.model import write_model
 
-    paths = [output, mask, intervals, model, report]
+    paths = [output, mask, intervals, model, report, checkpoint]
     check_outputs(paths, sources)
     check_level(level)
     console.piping = Path("-") in paths
     with console.busy("reading"):
-        document = read_document(sources, reading.options())
+        document = read_document(sources, reading.options(dtype=dtype, on_cluster=bool(scheduler)))
     filled.check_writable(document, output, mask, intervals)
+    if model:
+        check_room(model, len(document.entries) * (4 + document.entries.dtype.itemsize))
     if len(document.entries) == math.prod(document.entries.shape) and not document.is_long:
         hint = "No cell is empty. Mark holes with --missing, or give --layout long for a list."
         warnings.warn(hint, DataWarning, stacklevel=1)
-    fit = complete(document.entries, progress=console.shows_progress, **fitting.keywords())
+    keeping: dict[str, Any] = {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
+    fit = complete(
+        document.entries, progress=console.shows_progress, **keeping, **fitting.keywords()
+    )
     with console.busy("scoring on held-out entries"):
         fit = _scored(fit, fitting.time_limit)
 
@@ -81,6 +94,8 @@ def complete(
         writers[report] = partial(write_page, fit, sources[0].name.strip("-"))
     with console.busy("writing"):
         write_together(writers)
+    if checkpoint and fit.status != "interrupted":
+        checkpoint.unlink(missing_ok=True)
     console.say(f"read       {document.description}", read=document.description)
     console.say(repr(replace(fit, warnings=())), **{name: getattr(fit, name) for name in _FIELDS})
     console.say(

@@ -21,6 +21,7 @@ def pca(
     whiten: Annotated[bool, Option("--whiten", help="Give the scores unit variance.")] = False,
     seed: common.Seed = 0,
     device: common.Device = "cpu",
+    scheduler: common.Scheduler = None,
     reading: common.Reading,
     console: Console,
 ) -> None:
@@ -38,7 +39,7 @@ def pca(
     check_count("-k", k)
     if variance is not None and (k or not 0 < variance < 1):
         raise InputError("--variance is a share between 0 and 1, and takes the place of -k.")
-    matrix = read_matrix(sources, reading.options(), "allowed")
+    matrix = read_matrix(sources, reading.options(on_cluster=bool(scheduler)), "allowed")
     rows, cols = matrix.values.shape
     if rows < 2:
         raise InputError(f"PCA needs at least two rows, and {sources[0]} has one.")
@@ -50,7 +51,8 @@ def pca(
     table = np.column_stack([model.explained_variance_, shares, np.cumsum(shares)])
     headings = ["variance", "share", "together"]
     console.say(f"read {matrix.describe()}", read=matrix.describe())
-    if not matrix.document.is_long and (holes := np.isnan(matrix.values).sum()):
+    in_memory = not (matrix.is_long or isinstance(matrix.values, np.memmap))
+    if in_memory and (holes := np.isnan(matrix.values).sum()):
         console.say(f"filled {holes:,} empty cells first", filled=holes)
     console.table(["", *headings], names, table[:, 0], *table[:, 1:].T.round(4))
     console.say(None, variance=table[:, 0], share=shares)

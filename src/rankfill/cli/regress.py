@@ -46,8 +46,8 @@ def regress(
     from rankfill.files.numeric import read_matrix
 
     matrix = read_matrix(sources, reading.options(layout="grid"), "refused")
-    names, grid = matrix.col_names, matrix.document.grid
-    if matrix.document.is_long:
+    names, grid = matrix.col_names, matrix.grid
+    if matrix.is_long:
         raise InputError(f"{sources[0]} is a sparse matrix. Use SVDRegressor in Python.")
     numbers = grid.numbers[grid.value_columns] if grid else np.arange(len(names)) + 1
     places = {str(number): k for k, number in enumerate(numbers)} | {

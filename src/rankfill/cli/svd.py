@@ -24,6 +24,7 @@ def svd(
     max_iter: common.MaxIter = None,
     seed: common.Seed = 0,
     device: common.Device = "cpu",
+    scheduler: common.Scheduler = None,
     reading: common.Reading,
     console: Console,
 ) -> None:
@@ -34,7 +35,7 @@ def svd(
     from rankfill.api.svds import svds
     from rankfill.files.numeric import read_matrix
 
-    matrix = read_matrix(sources, reading.options(), "refused")
+    matrix = read_matrix(sources, reading.options(on_cluster=bool(scheduler)), "refused")
     with console.busy("computing"):
         result = svds(
             matrix.values,

@@ -11,6 +11,7 @@ import numpy as np
 
 from rankfill.completion.problem import Problem
 from rankfill.completion.scaling import mean_of, shrunk_offsets
+from rankfill.completion.tape import step
 from rankfill.core.arrays import beside, on_host, times_columns
 from rankfill.core.dense import column_dots, column_sums, inner, product
 from rankfill.core.factors import Model, Triplets
@@ -124,6 +125,7 @@ class Alternating:
     def rank(self) -> int:
         return self.rows.factor.shape[1]
 
+    @step
     def reset(self, triplets: Triplets) -> None:
         root, self.s = np.sqrt(triplets.s), triplets.s
         self.rows.factor = times_columns(triplets.u, root)
@@ -131,6 +133,7 @@ class Alternating:
         self.objective, self.unbalanced_sweeps = math.inf, 0
         self.before: tuple[Array, Array] | None = None  # the columns, ahead of their last solve
 
+    @step
     def resume(self, model: Model, most_rank: int) -> None:
         """Go on from a model's factors, and from its offsets where these are fitted."""
         ours, theirs = self.problem.scaling, model.scaling
@@ -144,12 +147,14 @@ class Alternating:
                 side.offset = offset.clip(-limit, limit).astype(side.offset.dtype)
         self.reset(self.problem.start(model).first(most_rank))
 
+    @step
     def triplets(self) -> Triplets:
         if self.unbalanced_sweeps:
             self._balance()
         root = beside(self.rows.factor, np.sqrt(self.s))
         return Triplets(self.rows.factor / root, self.s, self.cols.factor / root)
 
+    @step
     def model(self) -> Model:
         scaling = self.problem.scaling
         scaling = replace(
@@ -179,6 +184,7 @@ class Alternating:
         penalty = self.rows.offset_penalty
         return None if penalty is None else min(penalty, self._most_penalty(lam))
 
+    @step
     def sweep(self, lam: float) -> None:
         rows, cols, excess = self.rows, self.cols, self.relaxation.excess
         most_penalty = self._most_penalty(lam)
@@ -218,6 +224,7 @@ class Alternating:
         self.before = self.before and (product(self.before[0], change), self.before[1])
         self.s = s.astype(left.dtype)
 
+    @step
     def review(self, lam: float, most_rank: int, most_new: int) -> None:
         """Drop the triplets that no longer pay their penalty, and add those that would."""
         (u, s, v), residual = self.triplets(), self.residual()
@@ -237,6 +244,7 @@ class Alternating:
         if len(new.s):
             self.add(new, residual)
 
+    @step
     def add(self, new: Triplets, residual: Observed) -> None:
         """Append triplets of the shrunk residual, as far as they lower the objective."""
         sampled = residual.sample(*new.factors())

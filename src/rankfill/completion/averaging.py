@@ -7,6 +7,7 @@ import numpy as np
 from rankfill.completion.gibbs import Chain, Form, Unknowns
 from rankfill.completion.posterior import Draw, Posterior
 from rankfill.completion.problem import Problem
+from rankfill.completion.tape import step
 from rankfill.core.arrays import times_columns
 from rankfill.core.factors import Model, Scaling, Triplets
 
@@ -58,6 +59,7 @@ class Average:
         self.count = 0  # the sweeps in `mean`
         self._window: tuple[int, Unknowns] | None = None
 
+    @step
     def add(self) -> Model | None:
         """Take in the chain's state. Returns the mean of a window that this completes."""
         chain, (count, sums) = self.chain, self._window or (0, None)
@@ -71,6 +73,7 @@ class Average:
             del self.draws[int(sweeps[crowded])]
         return self.close_window() if count + 1 == WINDOW else None
 
+    @step
     def close_window(self) -> Model | None:
         if self._window is None:
             return None

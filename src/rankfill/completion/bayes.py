@@ -11,6 +11,7 @@ from rankfill.completion.gibbs import Chain
 from rankfill.completion.method import Iterate, Method
 from rankfill.completion.problem import Problem
 from rankfill.completion.scaling import unscaled
+from rankfill.completion.tape import step
 from rankfill.core.errors import InputError, check_count
 from rankfill.core.factors import Model, Triplets
 from rankfill.core.protocols import Observed
@@ -126,6 +127,7 @@ def _ranks_for(data: Observed) -> list[int]:
     return sorted({first, *(max(min(rank, most), first) for rank in _RANKS[1:])})
 
 
+@step
 def _is_full(chain: Chain, trial: Iterate) -> bool:
     """Whether even the weakest factor survives averaging, as one that the data determines does."""
     rank, (rows, cols) = chain.form.rank, chain.draws
@@ -134,6 +136,7 @@ def _is_full(chain: Chain, trial: Iterate) -> bool:
     return min(len(drawn), len(averaged)) >= rank and averaged[rank - 1] > 0.8 * drawn[-1]
 
 
+@step
 def _residual(problem: Problem, model: Model) -> float:
     return unscaled(problem.data.residual(*model.folded()), problem.scaling).norm() / (
         problem.norm or 1.0

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from rankfill.completion.problem import Problem
+from rankfill.completion.tape import step
 from rankfill.core.factors import Model, Triplets
 from rankfill.core.protocols import Observed
 from rankfill.linalg.engines import Engine
@@ -22,6 +23,7 @@ class Classic:
     def rank(self) -> int:
         return len(self._triplets.s)
 
+    @step
     def reset(self, triplets: Triplets) -> None:
         self._triplets = triplets
         self._residual = self.problem.observed.residual(*triplets.factors())
@@ -30,12 +32,14 @@ class Classic:
     def triplets(self) -> Triplets:
         return self._triplets
 
+    @step
     def model(self) -> Model:
         return self.problem.model(*self._triplets.factors())
 
     def residual(self) -> Observed:
         return self._residual
 
+    @step
     def sweep(self, lam: float) -> None:
         filled = PlusLowRank(self._residual, *self._triplets.factors())
         if self.most_rank < min(filled.shape):
@@ -50,6 +54,7 @@ class Classic:
     def review(self, lam: float, most_rank: int, most_new: int) -> None:
         """Every sweep sets the rank."""
 
+    @step
     def add(self, new: Triplets, residual: Observed) -> None:
         """Append triplets that an inexact engine has missed."""
         self.reset(Triplets(*map(np.hstack, zip(self._triplets, new, strict=True))))

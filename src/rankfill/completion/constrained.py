@@ -6,30 +6,43 @@ from dataclasses import replace
 
 from rankfill.completion.descent import Solver, descend_certified
 from rankfill.completion.method import Iterate
+from rankfill.completion.problem import Problem
+from rankfill.completion.tape import step
+from rankfill.core.factors import Model, Triplets
 from rankfill.linalg.engines import spectral_norm
+
+
+@step
+def _top(problem: Problem) -> float:
+    return spectral_norm(problem.observed, problem.rng)
+
+
+@step
+def _within(model: Model, tau: float) -> tuple[float, Model]:
+    """Its nuclear norm, and the model shrunk so that it is feasible."""
+    nuclear = float(Triplets.of_product(model.left, model.right).s.sum())
+    return nuclear, replace(model, left=model.left * (tau / max(nuclear, tau)))
 
 
 def descend_constrained(solver: Solver, tau: float, rank: int, tol: float) -> Iterator[Iterate]:
     """Converges when the norm is within `tol` of tau, or the bound is slack and the fit exact."""
     problem, unit = solver.problem, solver.problem.setting_unit
     # The norm falls with the penalty, to zero at lam = σ₁. Points are (lam, norm − tau).
-    last = high = (spectral_norm(problem.observed, problem.rng), -tau)
+    last = high = (_top(problem), -tau)
     top = high[0]
     low, lam, accuracy = None, top / 2, max(tol, 1e-3)
     while True:
         for iterate in descend_certified(solver, lam, rank, accuracy):
-            nuclear = float(solver.triplets().s.sum())
+            nuclear, model = _within(iterate.model, tau)
             # Under a cap on the rank, noisy data is never met, however small the penalty.
             spent = iterate.converged and lam < 1e-2 * tol * top
             slack = nuclear < tau and (iterate.residual <= tol or spent)
             met = abs(nuclear - tau) <= tol * tau and accuracy <= tol
-            # Every model that leaves here is feasible.
-            shrink = tau / max(nuclear, tau)
             yield replace(
                 iterate,
-                model=replace(iterate.model, left=iterate.model.left * shrink),
+                model=model,
                 converged=slack or (iterate.converged and met),
-                objective=solver.misfit / 2 * unit * unit,
+                objective=(iterate.residual * problem.norm * unit) ** 2 / 2,
                 settings={**iterate.settings, "tau": float(tau * unit)},
             )
             if iterate.converged:

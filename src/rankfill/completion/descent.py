@@ -9,6 +9,7 @@ from rankfill.completion.alternating import Alternating
 from rankfill.completion.certificate import Certificate, outside_norm
 from rankfill.completion.classic import Classic
 from rankfill.completion.method import Iterate
+from rankfill.completion.tape import step
 from rankfill.linalg.subspace import subspace_steps
 
 Solver: TypeAlias = Alternating | Classic
@@ -66,15 +67,42 @@ def descend(
         previous = change
 
 
+@step
+def _rough_norm(solver: Solver) -> float:
+    residual = solver.residual()
+    start = residual.random(solver.problem.rng, residual.shape[1], min(4, *residual.shape))
+    return float(subspace_steps(residual, start, 2).s[0])
+
+
+@step
+def _inner_gap(solver: Solver, lam: float) -> float:
+    return Certificate.of(solver.triplets(), solver.residual()).gap(lam, 0.0)
+
+
+@step
+def _certify(solver: Solver, lam: float, most_rank: int, tol: float) -> Iterate:
+    """The present iterate with its gap. The solver then takes in any triplet that it lacks."""
+    # A fading triplet would pass, but is no part of the answer.
+    solver.review(lam, solver.rank, 0)
+    triplets, residual = solver.triplets(), solver.residual()
+    certificate = Certificate.of(triplets, residual)
+    outside, leading = outside_norm(residual, triplets, lam, tol / 4, solver.problem.rng)
+    solver.misfit, solver.objective = certificate.misfit, certificate.objective(lam)
+    gap, capped = certificate.gap(lam, outside), solver.rank >= most_rank
+    converged = (certificate.gap(lam, min(outside, lam)) if capped else gap) <= tol
+    iterate = snapshot(solver, lam, converged, gap)
+    if len((missing := leading.shrink(lam)).s) and not (capped or converged):
+        solver.add(missing, residual)
+    return iterate
+
+
 def approach(solver: Solver, lam: float, most_rank: int, certified: bool) -> Iterator[Iterate]:
     """Come down to a small `lam` through larger ones.
 
     Started cold, the factors would fit every entry with needless rank, and shed it only at a rate
     proportional to lam.
     """
-    residual = solver.residual()
-    start = residual.random(solver.problem.rng, residual.shape[1], min(4, *residual.shape))
-    stage = first = float(subspace_steps(residual, start, 2).s[0]) / 16
+    stage = first = _rough_norm(solver) / 16
     while stage > max(2 * lam, first * solver.problem.rounding**0.5):
         iterates = (
             descend_certified(solver, stage, most_rank, 1e-2)
@@ -103,17 +131,5 @@ def descend_certified(solver: Solver, lam: float, most_rank: int, tol: float) ->
             yield snapshot(solver, lam, False)
             continue
         check_at = sweep + max(3, sweep // 10)
-        if Certificate.of(solver.triplets(), solver.residual()).gap(lam, 0.0) > tol:
-            yield snapshot(solver, lam, False)
-            continue
-        # A fading triplet would pass, but is no part of the answer.
-        solver.review(lam, solver.rank, 0)
-        triplets, residual = solver.triplets(), solver.residual()
-        certificate = Certificate.of(triplets, residual)
-        outside, leading = outside_norm(residual, triplets, lam, tol / 4, problem.rng)
-        solver.misfit, solver.objective = certificate.misfit, certificate.objective(lam)
-        gap, capped = certificate.gap(lam, outside), solver.rank >= most_rank
-        converged = (certificate.gap(lam, min(outside, lam)) if capped else gap) <= tol
-        yield snapshot(solver, lam, converged, gap)
-        if len((missing := leading.shrink(lam)).s) and not capped:
-            solver.add(missing, residual)
+        near = _inner_gap(solver, lam) <= tol
+        yield _certify(solver, lam, most_rank, tol) if near else snapshot(solver, lam, False)

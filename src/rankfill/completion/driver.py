@@ -11,6 +11,7 @@ import numpy as np
 from rankfill.completion.method import Iterate, Method
 from rankfill.completion.problem import Problem
 from rankfill.completion.scaling import centred, unscaled
+from rankfill.completion.tape import step
 from rankfill.core.factors import Model, Scaling, Triplets
 from rankfill.core.protocols import Array
 
@@ -82,7 +83,7 @@ def run(method: Method, problem: Problem, observe: Observer) -> Outcome:
     best: Iterate | None = None
     history: list[Step] = []
     search: list[Step] = []
-    hurried, status = False, Status.GAVE_UP
+    hurried, flat, status = False, False, Status.GAVE_UP
     try:
         # With nothing left to fit, every relative measure would divide by zero.
         flat = problem.norm <= problem.rounding * problem.data.norm() * (not problem.scale)
@@ -95,9 +96,9 @@ def run(method: Method, problem: Problem, observe: Observer) -> Outcome:
                 iterate = replace(iterate, heldout_rmse=problem.score(iterate.model))
             if best is None or _merit(iterate) <= _merit(best):
                 best = iterate
-            step = Step(
+            line = Step(
                 0 if iterate.searching else len(history) + 1,
-                problem.clock.seconds(),
+                problem.seconds(),
                 iterate.model.rank,
                 iterate.residual,
                 iterate.objective,
@@ -105,12 +106,12 @@ def run(method: Method, problem: Problem, observe: Observer) -> Outcome:
                 iterate.heldout_rmse,
             )
             if iterate.searching:
-                search.append(step)
+                search.append(line)
                 hurried = problem.search_is_overdue()
             else:
-                history.append(step)
+                history.append(line)
             if stop := _reason_to_stop(
-                method, problem, iterate, history, observe(step, iterate.model)
+                method, problem, iterate, history, observe(line, iterate.model)
             ):
                 status = stop
                 if status in (Status.CONVERGED, Status.MAX_ITER, Status.CALLBACK):
@@ -122,19 +123,26 @@ def run(method: Method, problem: Problem, observe: Observer) -> Outcome:
         status = Status.INTERRUPTED
     if hurried and status == Status.CONVERGED:  # but perhaps with the wrong settings
         status = Status.TIME_LIMIT
-    best = method.finish(problem, best or zero)
+    last, baseline, errors = _conclude(method, problem, best or zero, status, flat)
+    return Outcome(last, status, history, search, baseline, errors)
+
+
+@step
+def _conclude(
+    method: Method, problem: Problem, best: Iterate, status: Status, flat: bool
+) -> tuple[Iterate, float | None, Errors | None]:
+    """The finished iterate, the baseline's held-out RMSE, and the held-out errors."""
+    best = method.finish(problem, best)
     if problem.held_out is not None:
         best = replace(best, heldout_rmse=problem.score(best.model))
     if status == Status.CONVERGED and flat and best.heldout_rmse is None:
-        return Outcome(best, status, history, search, errors=Errors(1, *np.zeros((3, 1))))
+        return best, None, Errors(1, *np.zeros((3, 1)))
     if best.heldout_rmse is None or status == Status.GAVE_UP:
-        return Outcome(best, status, history, search)
+        return best, None, None
     training = problem.training
     model = best.model if problem.held_out is not None else best.trial or best.model
     baseline = training.score(training.baseline)
-    return Outcome(
-        best, status, history, search, baseline, _errors(training, model, problem.scaling)
-    )
+    return best, baseline, _errors(training, model, problem.scaling)
 
 
 def _errors(training: Problem, model: Model, scaling: Scaling) -> Errors | None:
@@ -156,7 +164,7 @@ def _reason_to_stop(
         if iterate.converged:
             return Status.CONVERGED
         if method.watches_heldout() and method.has_peaked(
-            [math.inf if step.heldout_rmse is None else step.heldout_rmse for step in history]
+            [math.inf if line.heldout_rmse is None else line.heldout_rmse for line in history]
         ):
             return Status.PEAKED
         if len(history) >= (method.max_iter or method.default_max_iter):

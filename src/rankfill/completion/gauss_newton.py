@@ -129,7 +129,7 @@ def _shed_spare_rank(solver: Newton, goal: float) -> bool:
         solver.reset(before.first(solver.rank - 1))
         for _ in range(_STEPS_PER_RANK * bool(solver.rank)):
             last = solver.size
-            solver.step()
+            solver.advance()
             if solver.size <= goal or solver.size > 0.99 * last:
                 break
         if solver.size > 1.5 * size:
@@ -143,7 +143,7 @@ def _steps(solver: Newton, goal: float) -> Iterator[float]:
     for _ in range(_STEPS_PER_RANK):
         before = solver.size
         if before > goal and solver.rank:
-            solver.step()
+            solver.advance()
         # A rank too many would slow the convergence that has set in.
         if solver.size < before / 3:
             solver.prune()

@@ -10,6 +10,7 @@ from rankfill.completion.features import Features
 from rankfill.completion.priors import FactorPrior, NoiseLevels, normal_block
 from rankfill.completion.problem import Problem
 from rankfill.completion.scaling import Sides, mean_of, shrunk_offsets
+from rankfill.completion.tape import step
 from rankfill.core.arrays import namespace, times_columns
 from rankfill.core.dense import product
 from rankfill.core.protocols import Array, Observed
@@ -84,9 +85,10 @@ class Chain:
         skew = observed.dot(observed.times(observed))
         self.spread = math.copysign(problem.norm / observed.count**0.5 or 1.0, skew)
         data = self._values(problem)
+        turned = data.transpose()
         self.rows = _Side(data, problem.row_features, pattern_width, self)
-        self.cols = _Side(data.transpose(), problem.col_features, pattern_width, self)
-        self.take(problem)
+        self.cols = _Side(turned, problem.col_features, pattern_width, self)
+        self._use(data, turned, problem.weights)
         self.form, self.precision, self.sweeps = Form(0, problem.joint_sides), 1.5, 0
         offsets = shrunk_offsets(data, self.form.offsets)[:2]
         for side, offset, has in zip(self.sides, offsets, self.form.offsets, strict=True):
@@ -113,11 +115,16 @@ class Chain:
 
     def take(self, problem: Problem) -> None:
         """Go on with this problem's entries."""
-        data, weights = self._values(problem), problem.weights
+        del self.rows.entries, self.cols.entries  # before their successors take as much again
+        data = self._values(problem)
+        self._use(data, data.transpose(), problem.weights)
+
+    def _use(self, data: Observed, turned: Observed, weights: Observed | None) -> None:
         weights = weights and weights.times(1 / mean_of(weights)).astype(np.float32)
         self.rows.take(data, weights, _LEAST_ROW_STRENGTH)
-        self.cols.take(data.transpose(), weights and weights.transpose(), _LEAST_COLUMN_STRENGTH)
+        self.cols.take(turned, weights and weights.transpose(), _LEAST_COLUMN_STRENGTH)
 
+    @step
     def widen(self, rank: int) -> None:
         """Start the further factors from the residual's leading triplets."""
         rest, old = self.rows.entries, self.form.rank
@@ -132,6 +139,7 @@ class Chain:
             side.draw = side.mean = np.hstack(parts)
         self.form = Form(rank, self.form.offsets)
 
+    @step
     def sweep(self) -> None:
         self._draw(self.cols, self.rows)
         self._draw(self.rows, self.cols)

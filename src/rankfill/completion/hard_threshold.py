@@ -1,10 +1,12 @@
 """The iteration of NIHT."""
 
 import math
+from collections import deque
 
 import numpy as np
 
 from rankfill.completion.problem import Problem
+from rankfill.completion.tape import step
 from rankfill.core.dense import column_dots, inner, product
 from rankfill.core.factors import Model, Triplets
 from rankfill.core.protocols import Array, Observed
@@ -20,6 +22,7 @@ class HardThreshold:
     triplets: Triplets
     residual: Observed
 
+    @step
     def __init__(
         self,
         problem: Problem,
@@ -32,7 +35,7 @@ class HardThreshold:
         self.problem, self.engine, self.rule, self.rank = problem, engine, rule, rank
         self.safeguard = safeguard and isinstance(rule, str)
         self.direction: Observed | None = None
-        self.sizes: list[float] = []
+        self.sizes: deque[float] = deque(maxlen=_PACE_WINDOW + 2)
         self._move_to(start.first(rank))
         if len(start.s) < rank:
             # From zero, this is the published start: the best rank-r approximation of P(M).
@@ -42,17 +45,19 @@ class HardThreshold:
     def relative_residual(self) -> float:
         return self.sizes[-1] / (self.problem.norm or 1.0)
 
+    @step
     def model(self) -> Model:
         return self.problem.model(*self.triplets.factors())
 
     def pace(self) -> float:
         """The relative change of the residual in one iteration, over the last few."""
-        recent = self.sizes[-_PACE_WINDOW - 1 :]
+        recent = list(self.sizes)[-_PACE_WINDOW - 1 :]
         if len(recent) <= _PACE_WINDOW:
             return math.inf
         return (max(recent) - min(recent)) / (_PACE_WINDOW * max(recent) or 1.0)
 
-    def step(self, damping: float = 1.0) -> None:
+    @step
+    def advance(self, damping: float = 1.0) -> None:
         current, residual, size = self.triplets, self.residual, self.sizes[-1]
         direction, length = self._plan()
         for halving in range(_MOST_HALVINGS):

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from rankfill.completion.problem import Problem
+from rankfill.completion.tape import step
 from rankfill.core.arrays import beside, times_columns
 from rankfill.core.dense import column_dots
 from rankfill.core.factors import Model, Triplets
@@ -40,6 +41,7 @@ class Newton:
         )
         self.reset(start)
 
+    @step
     def reset(self, triplets: Triplets) -> None:
         self.triplets, self.residual = triplets, self.data.residual(*triplets.factors())
         self.size = self.residual.norm()
@@ -48,6 +50,7 @@ class Newton:
     def rank(self) -> int:
         return len(self.triplets.s)
 
+    @step
     def model(self) -> Model:
         return self.problem.model(*self.triplets.factors())
 
@@ -59,6 +62,7 @@ class Newton:
         """The spectral norm that the residual would have if it were noise."""
         return self.size * sum(side**-0.5 for side in self.data.shape)
 
+    @step
     def grow(self, most_rank: int) -> None:
         """Add the residual's leading triplet, and any others that stand clear of the noise."""
         residual, squares = self.residual, self.residual.times(self.residual)
@@ -83,13 +87,15 @@ class Newton:
         both = zip(self.triplets.factors(), new._replace(s=length * new.s).factors(), strict=True)
         self.reset(Triplets.of_product(*map(np.hstack, both)).above(0))
 
+    @step
     def prune(self) -> None:
         """Drop the triplets that are no larger than the residual could explain."""
         kept = self.triplets.above(min(self.edge / self.problem.density, self.triplets.s[0] / 2))
         if len(kept.s) < self.rank:
             self.reset(kept)
 
-    def step(self) -> None:
+    @step
+    def advance(self) -> None:
         (u, s, v), rows, faint = self.triplets, self.data.shape[0], self.edge / self.problem.density
         left, right = times_columns(u, np.sqrt(s)), times_columns(v, np.sqrt(s))
         # The slope of log(s + faint): strong triplets go nearly free, as under a rank limit.
@@ -116,6 +122,7 @@ class Newton:
                 self.residual, self.size = residual, size
                 return
 
+    @step
     def loose_share(self) -> float:
         """The share of rows or of columns that have enough entries, and yet are not determined.
 

@@ -93,7 +93,7 @@ class NIHT(Method):
         solver = HardThreshold(problem, engine, self.step, self.safeguard, rank, start)
         damping = Damping() if self.damping is True else self.damping
         for iteration in count():
-            solver.step(damping.factor(iteration, rank) if damping else 1.0)
+            solver.advance(damping.factor(iteration, rank) if damping else 1.0)
             # Exact problems at the limit of recovery still gain about 1e-3 an iteration.
             converged = solver.relative_residual <= tol or solver.pace() < 10 * tol
             yield Iterate(

@@ -10,6 +10,7 @@ from rankfill.completion.alternating import Alternating
 from rankfill.completion.descent import descend
 from rankfill.completion.method import Iterate
 from rankfill.completion.problem import Problem
+from rankfill.completion.tape import step
 from rankfill.core.factors import Model, Triplets
 from rankfill.linalg.engines import spectral_norm
 
@@ -36,13 +37,18 @@ class _Point(NamedTuple):
     model: Model
 
 
+@step
+def _top(solver: Alternating) -> float:
+    return spectral_norm(solver.residual(), solver.problem.rng, 1e-2)
+
+
 def search_penalty(problem: Problem, most_rank: int | None) -> Generator[Iterate, None, Choice]:
     """Yield the models tried. Without `most_rank`, the rank is chosen too."""
     training, full_rank = problem.training, min(problem.data.shape)
     if not training.norm:
         return Choice(problem.norm, 0, training.baseline, training.score(training.baseline))
     solver = Alternating(training, Triplets.none(training.data))
-    top = spectral_norm(solver.residual(), training.rng, 1e-2) or training.norm
+    top = _top(solver) or training.norm
     least_lam = top * training.rounding**0.6
     cap = most_rank or min(DEFAULT_RANK, full_rank)
     best = _Point(training.score(solver.model()), top, cap, solver.model())

@@ -3,10 +3,12 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from rankfill.completion.scaling import SIDES, Sides, centred, fit_baseline, fit_scaling, unscaled
+from rankfill.completion.tape import Given, step
 from rankfill.core.clock import Clock
 from rankfill.core.factors import Model, Scaling, Triplets
 from rankfill.core.protocols import Array, Observed
@@ -18,7 +20,7 @@ _SEARCH_SHARE = 0.7
 
 
 @dataclass(frozen=True)
-class Problem:
+class Problem(Given):
     # The user's values divided by `unit`, a power of two that keeps squares within range.
     data: Observed
     unit: float
@@ -83,15 +85,23 @@ class Problem:
         """Divides a setting such as `lam`. Scaled values have no units, and nor has it then."""
         return 1.0 if self.scale else self.unit
 
+    def parts(self) -> tuple[Any, ...]:
+        return self.data, self.rng
+
+    @step
+    def seconds(self) -> float:
+        return self.clock.seconds()
+
     def is_overdue(self) -> bool:
-        return self.clock.seconds() >= self.time_limit
+        return self.seconds() >= self.time_limit
 
     def search_is_overdue(self) -> bool:
-        return self.clock.seconds() > _SEARCH_SHARE * self.time_limit
+        return self.seconds() > _SEARCH_SHARE * self.time_limit
 
     def model(self, left: Array, right: Array) -> Model:
         return Model(left, right, self.scaling)
 
+    @step
     def start(self, model: Model | None = None) -> Triplets:
         """The low-rank part of `model`, or else of `init`, in standardised units."""
         model = model or self.init
@@ -128,9 +138,11 @@ class Problem:
         errors = unscaled(errors, self.yardstick or self.scaling)
         return errors.norm() / max(errors.count, 1) ** 0.5 * self.setting_unit
 
+    @step
     def score(self, model: Model) -> float:
         return self.rms(self.errors(model))
 
+    @step
     def scores_by_rank(self, model: Model, ranks: list[int]) -> list[float]:
         """The score of the model cut to each of the descending `ranks`."""
         (left, right), errors, scores = model.scaled_factors(), self.errors(model), []

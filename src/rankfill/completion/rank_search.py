@@ -6,6 +6,7 @@ from dataclasses import replace
 from rankfill.completion.hard_threshold import HardThreshold
 from rankfill.completion.method import Iterate
 from rankfill.completion.problem import Problem
+from rankfill.completion.tape import step
 from rankfill.core.factors import Triplets
 from rankfill.linalg.engines import Randomized, make_engine
 
@@ -17,6 +18,12 @@ _GAIN = 0.998
 _PATIENCE = 2
 
 
+@step
+def _at_steepest_drop(triplets: Triplets) -> int:
+    s, lowest = triplets.s, max(1, 2 * len(triplets.s) // 3)
+    return lowest + int((s[lowest:] / s[lowest - 1 : -1]).argmin())
+
+
 def search_rank(
     training: Problem, svd: str | Randomized, tol: float
 ) -> Generator[Iterate, None, Iterate]:
@@ -26,7 +33,7 @@ def search_rank(
     def fit(rank: int, start: Triplets) -> tuple[Iterate, float]:
         solver = HardThreshold(training, engine, "conjugate", True, rank, start)
         for _ in range(_STEPS_PER_RANK):
-            solver.step()
+            solver.advance()
             done = solver.relative_residual <= tol or training.search_is_overdue()
             if done or solver.pace() < _SLOW:
                 break
@@ -50,9 +57,7 @@ def search_rank(
     # The last stride may have passed the true rank: cut where the values drop most, and compare.
     while best.model.rank > 1 and not training.search_is_overdue():
         start = training.start(best.model)
-        lowest = max(1, 2 * len(start.s) // 3)
-        rank = lowest + int((start.s[lowest:] / start.s[lowest - 1 : -1]).argmin())
-        latest, error = fit(rank, start)
+        latest, error = fit(_at_steepest_drop(start), start)
         yield latest
         if _GAIN * error > least and latest.residual > tol:
             break

@@ -8,10 +8,11 @@ from typing import ClassVar
 
 from rankfill.completion.method import Iterate, Method
 from rankfill.completion.problem import Problem
+from rankfill.completion.tape import step
 from rankfill.core.errors import InputError, check_count, check_positive
-from rankfill.core.factors import Triplets
+from rankfill.core.factors import Model
 from rankfill.core.protocols import Observed
-from rankfill.linalg.engines import Engine, Randomized, check_engine, make_engine, spectral_norm
+from rankfill.linalg.engines import Randomized, check_engine, make_engine, spectral_norm
 
 # Any step below 2 converges.
 _SAFE_STEP = 1.2
@@ -54,42 +55,64 @@ class SVT(Method):
     def iterate(self, problem: Problem) -> Iterator[Iterate]:
         if problem.init is not None:
             raise InputError("SVT iterates on Y, which a fit does not keep: leave out `init`.")
-        observed, unit, density = problem.observed, problem.setting_unit, problem.density
-        engine, top = make_engine(self.svd, problem.rng), spectral_norm(observed, problem.rng)
-        # Both overestimate σ₁: the first on an uneven pattern, the second at a high rank.
-        tau = self.tau / unit if self.tau else 5 * min(top / density, problem.norm / density**0.5)
-        delta = self.delta or _SAFE_STEP / density
-        noise_floor = (self.noise or 0) / unit * observed.count**0.5
+        solver = _Ascent(self, problem)
+        noise_floor = (self.noise or 0) / problem.setting_unit * problem.data.count**0.5
         goal = max(self.tolerance(1e-4) * problem.norm, noise_floor)
-
-        dual = observed.times(delta * math.ceil(tau / (delta * top)) * self.quick_start)
-        previous, previous_size = observed.times(1.0), problem.norm
-        spare, rank, control = None, 0, None if self.delta else _StepControl(delta)
         while True:
-            left, right = self._shrink(problem, engine, dual, tau, rank).factors()
-            residual, rank = observed.residual(left, right, out=spare), left.shape[1]
-            size = residual.norm()
-            settings = {"tau": tau * unit, "delta": delta}
-            model = problem.model(left, right)
-            yield Iterate(model, size / problem.norm, size <= goal, settings=settings)
+            model = solver.shrink()
+            settings = {"tau": solver.tau * problem.setting_unit, "delta": solver.delta}
+            yield Iterate(model, solver.size / problem.norm, solver.size <= goal, settings=settings)
+            solver.ascend()
 
-            shorter = control.judge(residual, size, previous, previous_size) if control else None
-            if shorter is not None:
-                dual = dual.add(previous, shorter - delta, out=dual)
-                delta, spare = shorter, residual
-            else:
-                delta = control.step if control else delta
-                dual = dual.add(residual, delta, out=dual)
-                spare, previous, previous_size = previous, residual, size
 
-    def _shrink(
-        self, problem: Problem, engine: Engine, dual: Observed, tau: float, last_rank: int
-    ) -> Triplets:
-        if self.rank is not None:
-            return engine.top(dual, self.rank).first(self.rank).shrink(tau)
-        return engine.above(dual, tau, last_rank + 1, self.increment, problem.is_overdue).shrink(
-            tau
+class _Ascent:
+    """Gradient ascent on the dual variable Y."""
+
+    @step
+    def __init__(self, settings: SVT, problem: Problem) -> None:
+        self.settings, self.problem, self.rank = settings, problem, 0
+        observed, density = problem.observed, problem.density
+        self.engine, top = (
+            make_engine(settings.svd, problem.rng),
+            spectral_norm(observed, problem.rng),
         )
+        # Both overestimate σ₁: the first on an uneven pattern, the second at a high rank.
+        usual = 5 * min(top / density, problem.norm / density**0.5)
+        self.tau = settings.tau / problem.setting_unit if settings.tau else usual
+        self.delta = delta = settings.delta or _SAFE_STEP / density
+        self.dual = observed.times(
+            delta * math.ceil(self.tau / (delta * top)) * settings.quick_start
+        )
+        self.previous, self.previous_size = observed.times(1.0), problem.norm
+        self.control = None if settings.delta else _StepControl(delta)
+        self.residual = observed.times(1.0)
+
+    @step
+    def shrink(self) -> Model:
+        problem, cap = self.problem, self.settings.rank
+        if cap is None:
+            wanted = self.tau, self.rank + 1, self.settings.increment, problem.is_overdue
+            found = self.engine.above(self.dual, *wanted)
+        else:
+            found = self.engine.top(self.dual, cap).first(cap)
+        left, right = found.shrink(self.tau).factors()
+        self.residual = problem.observed.residual(left, right, out=self.residual)
+        self.rank, self.size = left.shape[1], self.residual.norm()
+        return problem.model(left, right)
+
+    @step
+    def ascend(self) -> None:
+        control, residual, previous = self.control, self.residual, self.previous
+        shorter = (
+            control.judge(residual, self.size, previous, self.previous_size) if control else None
+        )
+        if shorter is not None:
+            self.dual = self.dual.add(previous, shorter - self.delta, out=self.dual)
+            self.delta = shorter
+        else:
+            self.delta = control.step if control else self.delta
+            self.dual = self.dual.add(residual, self.delta, out=self.dual)
+            self.residual, self.previous, self.previous_size = previous, residual, self.size
 
 
 class _StepControl:

@@ -19,3 +19,7 @@ class Clock:
             yield
         finally:
             self._origin = time.perf_counter() - reading
+
+    def advance_to(self, seconds: float) -> None:
+        """Count on from the reading of an earlier process."""
+        self._origin = min(self._origin, time.perf_counter() - seconds)

@@ -13,6 +13,10 @@ class DeviceError(InputError):
     """The GPU that was asked for is missing, is full, or cannot do this job."""
 
 
+class ClusterError(InputError):
+    """The Dask cluster cannot be reached, has failed, or cannot do this job."""
+
+
 class RankfillWarning(UserWarning):
     """Base class of rankfill's warnings."""
 

@@ -1,14 +1,33 @@
-"""Refuse a dense array that cannot fit, before it is allocated."""
+"""Refuse an array or a job that cannot fit, before it is allocated."""
 
 import os
+from functools import cache
+from pathlib import Path
 
 from rankfill.core.errors import InputError
 
 
+@cache
 def _memory_bytes() -> int:
-    if hasattr(os, "sysconf"):
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return 32 * 2**30
+    """The machine's, or a container's share of it."""
+    whole = (
+        os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        if hasattr(os, "sysconf")
+        else 2**35
+    )
+    try:
+        return min(whole, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    except (OSError, ValueError):
+        return whole
+
+
+def check_job(needed: float, what: str, remedy: str, available: float | None = None) -> None:
+    """`needed` is the least that the job can take."""
+    if needed > (available := available or _memory_bytes()):
+        raise InputError(
+            f"{what} needs at least {needed / 2**30:,.1f} GB of memory, and there are "
+            f"{available / 2**30:,.1f}. {remedy}"
+        )
 
 
 def check_fits(shape: tuple[int, int], bytes_per_cell: float, remedy: str) -> None:

@@ -8,7 +8,9 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rankfill.api.devices import Outlet, is_on_gpu, pick_device
+from rankfill.api.entries import Entries, is_dask
 from rankfill.api.inputs import is_sparse
+from rankfill.api.matrices import working_dtype
 from rankfill.api.matrix_inputs import as_matrix
 from rankfill.core import threads
 from rankfill.core.errors import InputError
@@ -37,7 +39,18 @@ def project(
         matrix = as_matrix(data, place, double=mean is not None)
         mean, scale = (None if part is None else place.put(part) for part in (mean, scale))
         result = matrix.operator(mean, scale).matmul(place.put(onto.astype(matrix.dtype)))
-        return Outlet(is_on_gpu(data))(place.xp.ascontiguousarray(result, data.dtype))
+        return Outlet(is_on_gpu(data))(
+            place.xp.ascontiguousarray(result, working_dtype(data.dtype))
+        )
+
+
+def is_streamed(data: Any) -> bool:
+    """scikit-learn's checks would bring such data into memory."""
+    return (
+        isinstance(data, Entries)
+        or is_dask(data)
+        or (isinstance(data, np.memmap) and data.ndim == 2 and data.dtype.kind in "iu")
+    )
 
 
 def _gpu_floats(data: Any) -> Any:
@@ -58,6 +71,9 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def _check(self, data: Any, *, reset: bool, **keywords: Any) -> Any:
         if not reset:
             check_is_fitted(self)
+        if is_streamed(data):
+            data = data.to_dask_array(lengths=True) if hasattr(data, "to_dask_array") else data
+            return validate_data(self, data, reset=reset, skip_check_array=True)
         if is_on_gpu(data):
             return validate_data(self, _gpu_floats(data), reset=reset, skip_check_array=True)
         return validate_data(

@@ -11,11 +11,19 @@ from rankfill.api.svds import svds
 from rankfill.core import threads
 from rankfill.core.arrays import beside, on_host, times_columns
 from rankfill.core.protocols import Array
-from rankfill.estimators.base import Decomposition, check_components, project, seed_from
+from rankfill.estimators.base import (
+    Decomposition,
+    check_components,
+    is_streamed,
+    project,
+    seed_from,
+)
 
 
 def _has_holes(data: Any) -> bool:
     """One pass settles the usual case, in which every value is finite."""
+    if is_streamed(data):
+        return False
     values = data.data if is_sparse(data) else data
     with np.errstate(all="ignore"):
         if np.isfinite(values.sum()):
@@ -71,7 +79,10 @@ class PCA(Decomposition):
         settings: dict[str, Any] = {"tol": self.tol, "method": self.method, "device": self.device}
         result = svds(data, center=True, scale=self.scale, seed=seed, **settings, **size)
         self.components_, self.singular_values_ = on_host(result.vt), on_host(result.s)
-        self.mean_, self.scale_ = on_host(result.center).astype(X.dtype), on_host(result.scale)
+        self.mean_, self.scale_ = (
+            on_host(result.center).astype(self.components_.dtype),
+            on_host(result.scale),
+        )
         self.n_components_, self.n_samples_ = len(result.s), X.shape[0]
         self.explained_variance_ = self.singular_values_**2 / (X.shape[0] - 1)
         self.explained_variance_ratio_ = shares = on_host(result.variance_shares)

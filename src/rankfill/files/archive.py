@@ -17,6 +17,17 @@ def write_archive(file: BinaryIO, contents: dict[str, Any]) -> None:
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, value, allow_pickle=False)
                 return {_ARRAY: f"{name}.npy"}
+            if hasattr(value, "pieces"):  # a vector on a cluster, which passes through in pieces
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    header = {
+                        "descr": value.dtype.str,
+                        "fortran_order": False,
+                        "shape": (len(value),),
+                    }
+                    np.lib.format.write_array_header_1_0(member, header)
+                    for piece in value.pieces():
+                        member.write(piece.data.cast("B"))
+                return {_ARRAY: f"{name}.npy"}
             if isinstance(value, dict):
                 return {
                     key: stored(each, f"{name}/{key}".lstrip("/")) for key, each in value.items()

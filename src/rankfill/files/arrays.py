@@ -6,6 +6,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from rankfill.core.protocols import Array
 from rankfill.files.table import File
 
 FAULTS = (ValueError, EOFError, KeyError, zipfile.BadZipFile, zlib.error, NotImplementedError)
+_MAPPED_BYTES = 2**25
 _TOO_LARGE = "Save it as a sparse matrix or a long table, and use predict or recommend."
 
 
@@ -31,6 +33,16 @@ def read_array(stream: Any) -> Array:
     check_fits((shape[0] if shape else 1, math.prod(shape[1:])), dtype.itemsize, _TOO_LARGE)
     stream.seek(0)
     return np.lib.format.read_array(stream, allow_pickle=False)
+
+
+def mapped_array(path: Path) -> Array | None:
+    """A large .npy matrix, which is read from the disk as it is used. None for any other file."""
+    if path.suffix.lower() != ".npy" or not path.is_file() or path.stat().st_size < _MAPPED_BYTES:
+        return None
+    with File(path).reading(".npy", *FAULTS):
+        array = np.load(path, mmap_mode="r")
+    check_shape(array.shape)
+    return array
 
 
 def _read_npz(file: File, name: str | None) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -32,6 +33,14 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> Non
         taken.append(path)
 
 
+def check_room(path: Path, size: float) -> None:
+    if str(path) != "-" and size > (free := shutil.disk_usage(path.resolve().parent).free):
+        raise InputError(
+            f"{path} needs at least {size / 2**20:,.0f} MB, and its disk has {free / 2**20:,.0f} "
+            "free. Make room, or choose another place."
+        )
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """The path "-" is standard output."""
@@ -44,6 +53,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     try:
         with draft.open("xb") as file:
             yield file
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None

@@ -19,6 +19,7 @@ from rankfill.files.long import LongPart, long_entries, long_part
 from rankfill.files.named import by_names
 from rankfill.files.netflix import is_netflix, netflix_columns
 from rankfill.files.options import ReadOptions
+from rankfill.files.partitioned import PARQUET, read_on_cluster, with_folders_opened
 from rankfill.files.table import File, Table, format_of
 from rankfill.files.text import TextTable
 
@@ -48,7 +49,7 @@ def open_table(path: Path, sheet: str | None = None) -> Table:
         from rankfill.files.workbook import SheetTable
 
         return SheetTable(file, sheet)
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET:
         from rankfill.files.parquet import ParquetTable
 
         return ParquetTable(file)
@@ -120,7 +121,8 @@ def _read_tables(paths: Sequence[Path], options: ReadOptions, holes: Holes) -> D
             raise InputError(
                 f"{paths[0]} lists a cell without a value. Give it one, or drop its row."
             )
-        return Document(long_entries(longs, options.duplicates), True, **form)
+        del parts, part
+        return Document(long_entries(longs, options.duplicates, options.dtype), True, **form)
     grid = stacked([part for part in parts if isinstance(part, Grid)], list(map(str, paths)))
     return Document(grid.entries(), False, grid=grid, **form)
 
@@ -145,6 +147,12 @@ def read_document(
     check_count("top_cols", options.top_cols)
     if not paths:
         raise InputError("No file was named. Check the pattern that should have matched some.")
+    check_choice("dtype", options.dtype, (None, "auto", "float32", "float64"))
+    paths = with_folders_opened(paths, options)
+    if options.on_cluster:
+        entries, names = read_on_cluster(paths, options)
+        text = "a long table on the cluster: rows from {!r}, columns from {!r}, values from {!r}"
+        return Document(entries, True, text.format(*names), names=names)
     with threads.using():
         if matrices := [path for path in paths if format_of(path) in MATRIX_FORMATS]:
             if len(paths) > 1 or options.columns or options.names_long_columns:

@@ -14,6 +14,8 @@ from rankfill.files.cells import Cells, Markers
 from rankfill.files.coding import Coded
 from rankfill.files.table import Table
 
+_MANY = 5_000_000
+
 
 class LongPart(NamedTuple):
     rows: Coded
@@ -57,10 +59,30 @@ def _joined(noun: str, parts: Sequence[Coded]) -> tuple[Labels, Array]:
     return Labels(noun, len(texts), texts), codes.view(np.uint32)
 
 
-def long_entries(parts: Sequence[LongPart], duplicates: str | None) -> Entries:
-    values = parts[0].values if len(parts) == 1 else np.concatenate([p.values for p in parts])
+def _suits_single(parts: Sequence[LongPart]) -> bool:
+    """Whether they are very many, and as coarse as ratings."""
+    pieces = (
+        part.values[k : k + 2**16] for part in parts for k in range(0, len(part.values), 2**16)
+    )
+    with np.errstate(all="ignore"):
+        coarse = (
+            ((own * 2 == np.rint(own * 2)) & (np.abs(own) <= 100) | np.isnan(own)).all()
+            for own in pieces
+        )
+        return sum(len(part.values) for part in parts) >= _MANY and all(coarse)
+
+
+def long_entries(parts: list[LongPart], duplicates: str | None, dtype: str | None) -> Entries:
+    """`parts` is emptied, so that its memory is free for the sorting."""
+    single = dtype == "float32" or (dtype == "auto" and _suits_single(parts))
+    values = parts[0].values
+    if single or len(parts) > 1:
+        values = np.concatenate(
+            [part.values for part in parts], dtype=np.float32 if single else None
+        )
     if not len(values):
         raise InputError("Nothing is observed: the table has no rows.")
     row_labels, rows = _joined("row", [part.rows for part in parts])
     col_labels, cols = _joined("column", [part.cols for part in parts])
+    parts.clear()
     return Entries.from_codes(rows, cols, values, row_labels, col_labels, duplicates)

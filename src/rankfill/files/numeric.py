@@ -1,15 +1,18 @@
 """A file as a full matrix with named rows and columns, and named matrices as files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 
+from rankfill.api.matrix_inputs import as_scipy_sparse
 from rankfill.core.protocols import Array
-from rankfill.files.document import Document, Holes, read_document
+from rankfill.files.arrays import mapped_array
+from rankfill.files.document import Holes, read_document
+from rankfill.files.grid import Grid
 from rankfill.files.ids import shown_ids
 from rankfill.files.options import ReadOptions
 from rankfill.files.writers import Piece, Style, check_table, write_table
@@ -22,39 +25,46 @@ class NamedMatrix:
     values: Any
     row_names: list[str]
     col_names: list[str]
-    document: Document
+    description: str
+    is_long: bool
+    has_ids: bool = False
+    grid: Grid | None = None
 
     def describe(self) -> str:
-        return self.document.description + "; cells not listed are zero" * self.document.is_long
+        return self.description + "; cells not listed are zero" * self.is_long
 
     def square(self) -> "NamedMatrix":
         """A long table's row and column ids name the same things, as in a list of edges."""
-        if not self.document.is_long or self.document.entries.row_ids is None:
+        if not (self.is_long and self.has_ids):
             return self
         names = list(dict.fromkeys([*self.row_names, *self.col_names]))
         places, cells = {name: k for k, name in enumerate(names)}, self.values.tocoo()
         cols = np.array([places[name] for name in self.col_names])[cells.col]
         values = type(cells)((cells.data, (cells.row, cols)), (len(names),) * 2)
-        return NamedMatrix(values, names, names, self.document)
+        return replace(self, values=values, row_names=names, col_names=names)
 
 
 def read_matrix(paths: Sequence[Path], options: ReadOptions, holes: Holes) -> NamedMatrix:
+    plain = len(paths) == 1 and options == ReadOptions(options.layout)
+    if plain and (array := mapped_array(paths[0])) is not None:
+        rows, cols = (list(map(str, range(1, size + 1))) for size in array.shape)
+        return NamedMatrix(array, rows, cols, "a dense matrix, mapped from its file", False)
     document = read_document(paths, options, holes)
-    entries, grid, layout = document.entries, document.grid, document.entries.matrix.layout
+    entries, grid = document.entries, document.grid
     rows, cols = (
         shown_ids(labels).cast(pa.string()).to_pylist()
         for labels in (entries.row_labels, entries.col_labels)
     )
+    values: Any
     if grid is not None:
-        return NamedMatrix(grid.values, rows, grid.names(grid.value_columns), document)
-    if document.is_long:
-        from scipy.sparse import csr_array
-
-        parts = entries.matrix.values, layout.columns.view(np.int32), layout.starts
-        return NamedMatrix(csr_array(parts, entries.shape), rows, cols, document)
-    values = np.full(entries.shape, np.nan, entries.values.dtype)
-    entries.matrix.write_into(values, 0)
-    return NamedMatrix(values, rows, cols, document)
+        values, cols = grid.values, grid.names(grid.value_columns)
+    elif document.is_long:
+        values = entries if entries.is_on_cluster else as_scipy_sparse(entries)
+    else:
+        values = np.full(entries.shape, np.nan, entries.dtype)
+        entries.matrix.write_into(values, 0)
+    has_ids = entries.row_ids is not None
+    return NamedMatrix(values, rows, cols, document.description, document.is_long, has_ids, grid)
 
 
 def write_named(

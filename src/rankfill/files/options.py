@@ -17,6 +17,9 @@ class ReadOptions:
     duplicates: str | None = None
     top_rows: int | None = None
     top_cols: int | None = None
+    # Of a long table's values. "auto" takes float32 for millions of ratings.
+    dtype: str | None = None
+    on_cluster: bool = False
 
     @property
     def names_long_columns(self) -> bool:

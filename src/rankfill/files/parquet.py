@@ -16,6 +16,7 @@ from rankfill.files.coding import Coded
 from rankfill.files.table import File, Table
 
 _HEAD_ROWS = 20_000
+_UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
 
 
 def as_text(column: Any) -> Any:
@@ -69,7 +70,7 @@ class ParquetTable(Table):
         return self._read(self.names).combine_chunks()
 
     def _with_header(self, table: Any) -> list[Any]:
-        titles = ("" if name.startswith("__index_level_") else name for name in self.names)
+        titles = ("" if name.startswith(_UNNAMED_INDEX) else name for name in self.names)
         with self.file.reading("Parquet"):
             return [
                 pa.concat_arrays([pa.array([title]), as_text(table[name].combine_chunks())])

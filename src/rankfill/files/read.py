@@ -24,16 +24,19 @@ def read(
     duplicates: str | None = None,
     top_rows: int | None = None,
     top_cols: int | None = None,
+    dtype: str | None = None,
 ) -> Entries:
     """Read text, a spreadsheet, Parquet, Matrix Market, .npy or .npz. Ids stay text.
 
-    path: one file, several to be read as one table, or "-" for standard input.
+    path: one file, several to be read as one table, a folder of Parquet files, or "-" for
+        standard input.
     layout, header: "grid" or "long", and whether the first row holds names. Recognised by default.
     row, col, value: the columns of a long table. columns: those of a grid that form the matrix.
     sheet: of a workbook, or the array of an .npz file.
     missing: more markers of a hole, such as -999.
     duplicates: "mean" or "last", for a cell that is given twice.
     top_rows, top_cols: keep only so many, those with the most entries.
+    dtype: "float32" halves the memory of a long table's values, and of fits to them.
     """
     from rankfill.files.document import read_document
 
@@ -48,6 +51,17 @@ def read(
         else list(map(str, columns))
     )
     options = ReadOptions(
-        layout, header, row, col, value, chosen, sheet, markers, duplicates, top_rows, top_cols
+        layout,
+        header,
+        row,
+        col,
+        value,
+        chosen,
+        sheet,
+        markers,
+        duplicates,
+        top_rows,
+        top_cols,
+        dtype,
     )
     return read_document(paths, options).entries

@@ -1,6 +1,5 @@
 """A study of every combination of methods, engines and settings, on one problem."""
 
-import hashlib
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -33,11 +32,7 @@ def listed(values: Any) -> list[Any]:
 
 
 def digest_of(*matrices: Entries) -> str:
-    digest = hashlib.sha256()
-    for matrix in (entries.matrix for entries in matrices):
-        for array in (matrix.layout.starts, matrix.layout.columns, matrix.values):
-            digest.update(array.data)
-    return digest.hexdigest()
+    return str([entries.matrix.checksum() for entries in matrices])
 
 
 def _maker(data: Any, hide: float) -> tuple[Callable[[int], Sample], str]:

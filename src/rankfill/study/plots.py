@@ -95,8 +95,9 @@ def phases(
         cells = axes.pcolormesh(
             shares, ranks, grid, cmap="Blues", vmin=0, vmax=1, shading="nearest"
         )
-        axes.plot(every * (2 * size - every) / size**2, every, "C3", scalex=False, scaley=False)
-        axes.set(title=name, xlabel="share observed", ylabel="rank")
+        limits = {"xlim": axes.get_xlim(), "ylim": axes.get_ylim()}
+        axes.plot(every * (2 * size - every) / size**2, every, "C3")
+        axes.set(**limits, title=name, xlabel="share observed", ylabel="rank")
     for axes in panels[len(grids) :]:
         axes.remove()
     figure.colorbar(cells, ax=figure.axes, label="share of runs recovered", shrink=0.6)

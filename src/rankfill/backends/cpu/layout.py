@@ -64,8 +64,11 @@ class Layout:
         return threads.over_runs(task, self._work[row_cost], work_per_entry)
 
     def select(self, chosen: Array) -> "Layout":
-        """The layout of the entries at the increasing positions `chosen`."""
-        return Layout(self.shape, np.searchsorted(chosen, self.starts), self.columns[chosen])
+        """The layout of the entries at which the mask `chosen` is true."""
+        # Positions take eight bytes each, so list those of the smaller part.
+        most = 2 * np.count_nonzero(chosen) > len(chosen)
+        before = np.searchsorted(np.flatnonzero(~chosen if most else chosen), self.starts)
+        return Layout(self.shape, self.starts - before if most else before, self.columns[chosen])
 
     def transpose(self, values: Array) -> tuple["Layout", Array]:
         def labels(piece: slice) -> Array:

@@ -1,5 +1,6 @@
 """Values on a `Layout`: the CPU's implementation of `Observed`."""
 
+import zlib
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -25,6 +26,12 @@ _CACHED_CELLS = 2**19
 # Fetching an entry costs about as much as this many multiply-adds.
 _ENTRY_COST = 8
 _STAGED_ENTRIES = 64
+
+
+def typical_squares(layout: Any, right: Array) -> Array:
+    """The mean over the entries of the squares of their rows of `right`."""
+    shares = (layout.col_counts / max(layout.count, 1)).astype(right.dtype)
+    return np.einsum("i,ij,ij->j", shares, right, right)
 
 
 class SparseMatrix(CompressedRows[Layout]):
@@ -53,6 +60,9 @@ class SparseMatrix(CompressedRows[Layout]):
 
     def to_dense(self) -> Array:
         return self._expand(0, self.shape[0])
+
+    def checksum(self) -> int:
+        return hash(tuple(zlib.crc32(array.data) for array in self._csr))
 
     def for_products(self, transposed: bool) -> Operator:
         if not suits_bands(self.layout):
@@ -187,17 +197,19 @@ class SparseMatrix(CompressedRows[Layout]):
         excess: float = 0.0,
         shift: Array | None = None,
         weights: Self | None = None,
+        mean_squares: Array | None = None,
     ) -> tuple[Array, float, float]:
         rank, nothing = right.shape[1], self.values[:0]
         width = padded_width(rank, self.dtype.itemsize)
         right, solutions = pack(right, self.dtype), pack(start, self.dtype)
-        shares = (self.layout.col_counts / max(self.count, 1)).astype(self.dtype)
+        if mean_squares is None:
+            mean_squares = typical_squares(self.layout, right[:, :rank])
         fixed = (
             nothing if weights is None else weights.values,
             nothing if shift is None else np.require(shift, self.dtype, ["C", "W"]),
             right,
             pack(prior[None], self.dtype)[0],
-            np.einsum("i,ij,ij->j", shares, right, right),
+            pack(mean_squares[None], self.dtype)[0],
             steps,
             float(excess),
             float(np.finfo(self.dtype).eps),

@@ -54,7 +54,8 @@ class Layout:
         return draws
 
     def select(self, chosen: Array) -> "Layout":
-        """The layout of the entries at the increasing positions `chosen`."""
+        """The layout of the entries at which the mask `chosen` is true."""
+        chosen = self.xp.flatnonzero(chosen)
         return Layout(self.shape, self.xp.searchsorted(chosen, self.starts), self.columns[chosen])
 
     @cached_property
