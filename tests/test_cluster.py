@@ -134,8 +134,10 @@ def test_commands_on_partitioned_parquet(client, run, tmp_path):
     values = []
     for name, options in (("here", []), ("there", ["--scheduler", client.scheduler.address])):
         assert run("complete", "parts", *fitting, "-o", f"{name}.csv", *options)[0] == 0
-        values.append(json.loads(run("svd", "parts", "--json", *options)[1])["values"])
-        assert run("pca", "parts", "-k", 2, *options)[0] == 0
+        _, output, errors = run("svd", "parts", "--json", "--layout", "long", *options)
+        assert not errors
+        values.append(json.loads(output)["values"])
+        assert run("pca", "parts", "-k", 2, "--layout", "long", *options)[0] == 0
     pd.testing.assert_frame_equal(
         *(pd.read_csv(tmp_path / f"{name}.csv") for name in ("here", "there"))
     )

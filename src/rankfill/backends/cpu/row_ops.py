@@ -11,6 +11,8 @@ from numba.extending import intrinsic
 
 from rankfill.backends.cpu.simd import Panel, for_each_panel, index, operation
 
+_CACHED_BYTES, _LOOK_AHEAD, _MOST_FETCHED_LINES = 2**23, 16, 8
+
 
 class _Row:
     """The code that reaches the entries of one sparse row and the block rows that they name."""
@@ -19,6 +21,9 @@ class _Row:
         self.builder, self.columns, self.block = builder, columns.data, block.data
         self.count = columns.nitems
         self.stride = builder.extract_value(block.shape, 1)
+        self.is_large = builder.icmp_signed(
+            ">", builder.mul(block.nitems, block.itemsize), index(_CACHED_BYTES)
+        )
 
     def item(self, vector: Any, position: Any) -> Any:
         return self.builder.load(self.builder.gep(vector, [position]))
@@ -26,6 +31,15 @@ class _Row:
     def block_row(self, position: Any, columns: Any = None) -> Any:
         column = self.builder.zext(self.item(columns or self.columns, position), index(0).type)
         return self.builder.gep(self.block, [self.builder.mul(column, self.stride)])
+
+    def fetched(self, panel: Panel, position: Any) -> Any:
+        """`block_row`. In a block that is too large for the cache, a later one is asked for too."""
+        builder = self.builder
+        with builder.if_then(self.is_large):
+            later = builder.add(position, index(_LOOK_AHEAD))
+            later = builder.select(builder.icmp_signed("<", later, self.count), later, position)
+            panel.prefetch(self.block_row(later), most_lines=_MOST_FETCHED_LINES)
+        return self.block_row(position)
 
     def positions(self) -> Any:
         return cgutils.for_range(self.builder, self.count)
@@ -61,7 +75,10 @@ def _gather_rows(_: Any, columns: Any, block: Any, out: Any, factors: Any) -> An
     def emit(panel: Panel, row: _Row, out: Any, factors: Any) -> None:
         zeros, builder = [panel.vector(None)] * panel.registers, row.builder
         with row.positions() as loop:
-            gathered, factor = panel.load(row.block_row(loop.index)), row.item(factors, loop.index)
+            gathered, factor = (
+                panel.load(row.fetched(panel, loop.index)),
+                row.item(factors, loop.index),
+            )
             target = builder.gep(out, [builder.mul(loop.index, row.stride)])
             panel.store(panel.add_multiple(zeros, factor, gathered), target)
 
@@ -86,7 +103,7 @@ def _subtract_dots(_: Any, columns: Any, block: Any, vector: Any, out: Any) -> A
     def emit(panel: Panel, row: _Row, vector: Any, out: Any) -> None:
         held, builder = panel.load(vector), row.builder
         with row.positions() as loop:
-            dot = panel.dot(held, panel.load(row.block_row(loop.index)))
+            dot = panel.dot(held, panel.load(row.fetched(panel, loop.index)))
             place = builder.gep(out, [loop.index])
             builder.store(builder.fsub(builder.load(place), dot), place)
 
@@ -102,7 +119,10 @@ def _subtract_and_gather(
         held, builder = panel.load(vector), row.builder
 
         def term(position: Any) -> tuple[Any, list[Any]]:
-            gathered, place = panel.load(row.block_row(position)), builder.gep(errors, [position])
+            gathered, place = (
+                panel.load(row.fetched(panel, position)),
+                builder.gep(errors, [position]),
+            )
             error = builder.fsub(builder.load(place), panel.dot(held, gathered))
             builder.store(error, place)
             return builder.fmul(error, row.item(weights, position)), gathered

@@ -122,9 +122,9 @@ class Panel:
     def load(self, row: Any) -> list[Any]:
         return [self.builder.load(at, align=4, typ=self.vector) for at in self._addresses(row)]
 
-    def prefetch(self, row: Any) -> None:
+    def prefetch(self, row: Any, most_lines: int = 2) -> None:
         """Start loading a narrow panel. A wide one streams well enough by itself."""
-        for address in self._addresses(row) if self.registers <= 2 else ():
+        for address in self._addresses(row) if self.registers <= most_lines else ():
             prefetch(self.builder, address)
 
     def store(self, values: Sequence[Any], row: Any) -> None:
