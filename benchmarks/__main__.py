@@ -15,10 +15,12 @@ from benchmarks import (
     scale,
     serving,
     start_up,
+    sweep,
 )
 
 SUITES = {
     "start-up": start_up.start_up,
+    "sweep": sweep.sweep,
     "ratings": defaults.ratings,
     "tables": defaults.tables,
     "few-entries": defaults.few_entries,

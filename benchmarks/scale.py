@@ -131,7 +131,7 @@ def _sweep_seconds(entries):
         entries,
         rf.ALS(LAM),
         rank=32,
-        max_iter=9,
+        max_iter=6,
         tol=0,
         callback=lambda _: sent.append(psutil.net_io_counters(pernic=True)["lo"].bytes_sent),
     )
@@ -144,7 +144,6 @@ def cluster():
     from distributed import Client
 
     local = rf.read(netflix(0.5).paths, dtype="float32")
-    alone = _sweep_seconds(local)[0]
     options = {
         "n_workers": 2,
         "threads_per_worker": 1,
@@ -161,7 +160,9 @@ def cluster():
             }
             pd.DataFrame(columns).to_parquet(Path(folder) / f"{k:02}.parquet")
         entries, loading = timed(partial(rf.Entries.from_frame, dd.read_parquet(folder)), most=1)
-        sweep, moved = _sweep_seconds(entries)
+        # In turns, since the machine's speed drifts.
+        turns = [[_sweep_seconds(local)[0], *_sweep_seconds(entries)] for _ in range(3)]
+        alone, sweep, moved = np.median(turns, axis=0).tolist()
         peaks = client.run(own_peak_megabytes).values()
     table = Table(
         "An ALS sweep at rank 32 on two single-threaded workers",

@@ -51,8 +51,8 @@ def pca(
     table = np.column_stack([model.explained_variance_, shares, np.cumsum(shares)])
     headings = ["variance", "share", "together"]
     console.say(f"read {matrix.describe()}", read=matrix.describe())
-    in_memory = not (matrix.is_long or isinstance(matrix.values, np.memmap))
-    if in_memory and (holes := np.isnan(matrix.values).sum()):
+    if not matrix.is_long and np.isnan(matrix.values.sum()):
+        holes = np.isnan(matrix.values).sum()
         console.say(f"filled {holes:,} empty cells first", filled=holes)
     console.table(["", *headings], names, table[:, 0], *table[:, 1:].T.round(4))
     console.say(None, variance=table[:, 0], share=shares)

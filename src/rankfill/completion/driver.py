@@ -10,7 +10,7 @@ import numpy as np
 
 from rankfill.completion.method import Iterate, Method
 from rankfill.completion.problem import Problem
-from rankfill.completion.scaling import centred, unscaled
+from rankfill.completion.scaling import standardised, unscaled
 from rankfill.completion.tape import step
 from rankfill.core.factors import Model, Scaling, Triplets
 from rankfill.core.protocols import Array
@@ -150,7 +150,7 @@ def _errors(training: Problem, model: Model, scaling: Scaling) -> Errors | None:
         return None
     errors, actual = unscaled(training.errors(model), scaling), training.held_out
     if training.scale:
-        actual = unscaled(centred(actual, scaling), scaling)
+        actual = standardised(actual, scaling)
     shown, missed = (
         each.some(_SHOWN) * np.float64(training.setting_unit) for each in (actual, errors)
     )

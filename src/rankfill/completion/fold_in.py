@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from rankfill.completion.averaging import model_of
-from rankfill.completion.gibbs import Unknowns
+from rankfill.completion.gibbs import Unknowns, with_ones
 from rankfill.completion.posterior import Draw, Posterior
 from rankfill.completion.priors import normal_block
-from rankfill.completion.scaling import Sides, centred, fit_rows, unscaled
+from rankfill.completion.scaling import Sides, fit_rows, standardised
 from rankfill.core.dense import inner, product
 from rankfill.core.factors import Model, Triplets
 from rankfill.core.protocols import Array, Observed, RowSolutions
@@ -25,7 +25,7 @@ def by_ridge(
     offset: the penalty on a row's offset, if that is fitted jointly.
     """
     scaling = fit_rows(data, model.scaling, *own)
-    values = unscaled(centred(data, scaling), scaling)
+    values = standardised(data, scaling)
     _, s, v = Triplets.of_product(model.left, model.right).above(0)
     right, s = v * np.sqrt(s), s.astype(np.float64)
     prior = (
@@ -33,7 +33,7 @@ def by_ridge(
     )
     if offset is None:
         return Model(values.solve_rows(right, prior).means, right, scaling)
-    design = np.column_stack([right, np.ones(len(right))])
+    design = with_ones(right)
     found = values.solve_rows(design, np.append(prior, offset)).means
     offsets = scaling.row_offset + scaling.row_scale * found[:, -1]
     return Model(found[:, :-1], right, replace(scaling, row_offset=offsets))
@@ -45,14 +45,12 @@ def by_posterior(
     """The mean over the kept draws of each row's mean, and a draw of each row for each of them."""
     form, spread, rng = posterior.form, posterior.spread, np.random.default_rng(seed)
     scaling = fit_rows(data, posterior.scaling, *own)
-    values = unscaled(centred(data, scaling), scaling).times(1 / spread)
+    values = standardised(data, scaling).times(1 / spread)
     values = values.astype(posterior.draws[0].cols.dtype)
-    features, basis = (
-        posterior.row_features.of(values.pattern(), given),
-        np.linalg.qr(model.right)[0],
-    )
+    pattern, basis = values.pattern(), np.linalg.qr(model.right)[0]
+    features = posterior.row_features.of(pattern, given)
     left, offsets, draws = np.zeros((data.shape[0], basis.shape[1])), [], []
-    weights, counts = np.ones(data.shape[0], values.dtype), values.pattern().row_sums()
+    weights, counts = np.ones(data.shape[0], values.dtype), pattern.row_sums()
 
     def solve(draw: Draw, noisy: bool) -> RowSolutions:
         design, shift = form.design(draw.cols, for_rows=True)
@@ -67,8 +65,8 @@ def by_posterior(
         )
 
     # A row that fits badly is noisy. This takes no random numbers, so no row affects another.
+    spare = counts - np.minimum(counts, form.rank) / 2
     for draw in posterior.draws[-3:]:
-        spare = counts - np.minimum(counts, form.rank) / 2
         misfits = solve(draw, noisy=False).misfits
         weights = (posterior.row_strength + spare) / (posterior.row_strength + misfits)
     for draw in posterior.draws:

@@ -43,7 +43,7 @@ class Form:
         """What one side is regressed on, and what is taken from its values first."""
         own, theirs = self.offsets if for_rows else self.offsets[::-1]
         factor = other[:, : self.rank]
-        design = _with_ones(factor) if own else factor
+        design = with_ones(factor) if own else factor
         return design, other[:, self.rank] if theirs else None
 
     def folded(self, unknowns: Unknowns) -> tuple[Array, Array]:
@@ -51,10 +51,10 @@ class Form:
         design, shift = self.design(unknowns.cols, for_rows=True)
         if shift is None:
             return unknowns.rows, design
-        return _with_ones(unknowns.rows), np.column_stack([design, shift])
+        return with_ones(unknowns.rows), np.column_stack([design, shift])
 
 
-def _with_ones(block: Array) -> Array:
+def with_ones(block: Array) -> Array:
     return np.column_stack([block, namespace(block).ones(len(block), block.dtype)])
 
 

@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from rankfill.completion.scaling import SIDES, Sides, centred, fit_baseline, fit_scaling, unscaled
+from rankfill.completion.scaling import (
+    SIDES,
+    Sides,
+    fit_baseline,
+    fit_scaling,
+    standardised,
+    unscaled,
+)
 from rankfill.completion.tape import Given, step
 from rankfill.core.clock import Clock
 from rankfill.core.factors import Model, Scaling, Triplets
@@ -52,7 +59,7 @@ class Problem(Given):
     @cached_property
     def observed(self) -> Observed:
         """The standardised entries, which are what a method fits."""
-        return unscaled(centred(self.data, self.scaling), self.scaling)
+        return standardised(self.data, self.scaling)
 
     @cached_property
     def norm(self) -> float:

@@ -51,6 +51,10 @@ def unscaled(data: Observed, scaling: Scaling) -> Observed:
     return data.times(data.sample(1 / scaling.row_scale[:, None], 1 / scaling.col_scale[:, None]))
 
 
+def standardised(data: Observed, scaling: Scaling) -> Observed:
+    return unscaled(centred(data, scaling), scaling)
+
+
 def mean_of(data: Observed) -> float:
     return data.dot(data.pattern()) / data.count
 

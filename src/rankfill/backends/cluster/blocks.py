@@ -25,7 +25,9 @@ class Partition:
         return (None if block is None else block[a:b] for a, b in pairwise(self.bounds))
 
     def by_columns(self, block: Array | None) -> Iterator[Array | None]:
-        return (None if block is None else block[used] for used in self.used)
+        for used in self.used:
+            is_all = isinstance(used, slice) or len(used) == self.shape[1]
+            yield block if block is None or is_all else block[used]
 
     def combined(self, parts: Iterable[Array], combine: Any = np.add, start: float = 0) -> Array:
         """From one part for the columns of each block."""
