@@ -131,3 +131,11 @@ def test_mixed_units_with_some_nearly_empty_columns(method):
     data[np.arange(178) % 22 > 0, :4] = np.nan
     errors = (rf.complete(data, method).fill() - table) / table.std(axis=0)
     assert np.sqrt(np.mean(errors[np.isnan(data)] ** 2)) < 1.1
+
+
+@pytest.mark.parametrize(("observed", "seed"), [(0.08, 0), (0.15, 0), (0.15, 1)])
+def test_an_ill_conditioned_matrix_with_ample_entries_is_recovered(observed, seed):
+    sample = rf.generate.low_rank((400, 400), 5, condition=1e5, observed=observed, seed=seed)
+    fit, hidden = rf.complete(sample.observed), sample.held_out
+    assert fit.rank == 5
+    assert np.abs(fit.predict(hidden.rows, hidden.cols) - hidden.values).max() < 1e-6

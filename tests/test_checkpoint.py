@@ -34,7 +34,7 @@ def fit_keeping_each(data, method, path, **keywords):
 @pytest.mark.parametrize(
     ("data", "method", "keywords"),
     [
-        (low_rank((40, 30), share=0.8)[1], "auto", {}),
+        (low_rank((70, 66))[1], "auto", {}),
         (NOISY, "auto", {}),
         (low_rank((40, 12), noise=1e-3)[1], "auto", {}),
         (ratings((80, 50))[0], "auto", {"max_iter": 16}),

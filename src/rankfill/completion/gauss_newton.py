@@ -16,6 +16,8 @@ _SPENT, _SPENT_IF_SCARCE = 0.8, 0.97
 _GAIN = 0.98
 _PATIENCE = 2
 _LOOSE = 0.02
+# A search starts again if its held-out error is this small, yet so many times its residual.
+_CLOSE, _OVERFIT = 0.1, 3
 # Few entries a line may show no gain until the true rank. Small problems then try every rank.
 _SMALL = 100_000
 
@@ -80,11 +82,17 @@ class GaussNewton(Method):
 
     def _search(self, training: Problem) -> Generator[Iterate, None, Iterate]:
         """Yield the model of each rank that is tried, and return the best."""
-        solver, (rows, cols), count = (
-            Newton(training, Triplets.none(training.data)),
-            training.data.shape,
-            training.data.count,
-        )
+        solver = Newton(training, Triplets.none(training.data))
+        best = yield from self._climb(solver)
+        # Under one dominant triplet, sampling error can pass for several more, which then stay.
+        if solver.has_leapt and _is_overfitted(training, best) and not training.search_is_overdue():
+            other = yield from self._climb(Newton(training, Triplets.none(training.data), True))
+            return min(best, other, key=lambda each: (each.loose, each.heldout_rmse))
+        return best
+
+    def _climb(self, solver: Newton) -> Generator[Iterate, None, Iterate]:
+        training = solver.problem
+        (rows, cols), count = training.data.shape, training.data.count
         ranks = range(1, min(rows, cols, self.rank or rows) + 1)
         most = max(sum(freedom((rows, cols), rank) < count for rank in ranks), 1)
         thorough = solver.has_few_per_line and count < _SMALL
@@ -120,6 +128,14 @@ class GaussNewton(Method):
             error, residual = training.score(solver.model()), solver.size / training.norm
             best = replace(best, model=solver.model(), residual=residual, heldout_rmse=error)
         return replace(best, loose=loose)
+
+
+def _is_overfitted(training: Problem, iterate: Iterate) -> bool:
+    rms = training.norm / training.data.count**0.5 * training.setting_unit
+    error = (iterate.heldout_rmse or 0) / rms
+    return error < _CLOSE and (
+        iterate.loose or error > max(_OVERFIT * iterate.residual, training.rounding**0.5)
+    )
 
 
 def _shed_spare_rank(solver: Newton, goal: float) -> bool:

@@ -33,8 +33,10 @@ def freedom(shape: tuple[int, int], rank: int) -> int:
 
 
 class Newton:
-    def __init__(self, problem: Problem, start: Triplets) -> None:
+    def __init__(self, problem: Problem, start: Triplets, cautious: bool = False) -> None:
+        """`cautious` takes the entries for scarce, and so adds one rank at a time."""
         self.problem, self.data = problem, problem.observed
+        self.cautious, self.has_leapt = cautious, False
         self.pattern = self.data.pattern()
         self.has_few_per_line = (
             self.data.count < _FEW_PER_LINE * sum(self.data.shape) and problem.density < 0.3
@@ -55,7 +57,8 @@ class Newton:
         return self.problem.model(*self.triplets.factors())
 
     def is_scarce(self, rank: int) -> bool:
-        return self.has_few_per_line or self.data.count < _AMPLE * freedom(self.data.shape, rank)
+        few = self.has_few_per_line or self.data.count < _AMPLE * freedom(self.data.shape, rank)
+        return few or self.cautious
 
     @property
     def edge(self) -> float:
@@ -80,6 +83,7 @@ class Newton:
         count = min(len(found.above(least).s), most_rank - self.rank)
         while count > 1 and self.is_scarce(self.rank + count):
             count -= 1
+        self.has_leapt |= count > 1
         u, s, v = found.first(max(count, 1))
         new = Triplets(u * rows, s, v * cols)
         sampled = residual.sample(*new.factors())

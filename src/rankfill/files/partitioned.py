@@ -29,7 +29,6 @@ def with_folders_opened(paths: Sequence[Path], options: ReadOptions) -> list[Pat
 
 def read_on_cluster(paths: Sequence[Path], options: ReadOptions) -> tuple[Any, list[str]]:
     """The entries, and the names of their three columns."""
-    from rankfill.api.cluster_inputs import from_dask_frame
     from rankfill.backends.cluster.runtime import current_client
     from rankfill.files.parquet import ParquetTable, as_text
     from rankfill.files.table import File
@@ -54,6 +53,8 @@ def read_on_cluster(paths: Sequence[Path], options: ReadOptions) -> tuple[Any, l
     names = [name or others.pop(0) for name in given]
     current_client()
     import dask.dataframe as dd
+
+    from rankfill.api.cluster_inputs import from_dask_frame
 
     with table.file.reading("Parquet"):
         files = [str(path.resolve()) for path in paths]
