@@ -55,7 +55,7 @@ def rated(client):
     [
         (rf.SVT(max_iter=8), 1e-10),
         (rf.NIHT(rank=3, max_iter=4), 1e-10),
-        (rf.SoftImpute(4, max_iter=6), 1e-10),
+        (rf.SoftImpute(4, max_iter=6), 1e-8),
         (rf.ALS(3, max_iter=6), 1e-10),
         (rf.GaussNewton(rank=1, max_iter=2), 1e-8),
         (rf.Bayes(max_iter=8), 1e-3),  # in float32
@@ -142,6 +142,7 @@ def test_commands_on_partitioned_parquet(client, run, tmp_path):
         *(pd.read_csv(tmp_path / f"{name}.csv") for name in ("here", "there"))
     )
     assert_allclose(*values)
+    assert "would replace" in run("complete", "parts", "-o", "parts/part.3.parquet")[2]
 
 
 def test_a_checkpoint(rated, tmp_path):

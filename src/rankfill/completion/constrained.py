@@ -18,8 +18,9 @@ def _top(problem: Problem) -> float:
 
 
 @step
-def _within(model: Model, tau: float) -> tuple[float, Model]:
+def _within(solver: Solver, model: Model, tau: float) -> tuple[float, Model]:
     """Its nuclear norm, and the model shrunk so that it is feasible."""
+    solver.triplets()  # which balances the factors, so that their norm settles sooner
     nuclear = float(Triplets.of_product(model.left, model.right).s.sum())
     return nuclear, replace(model, left=model.left * (tau / max(nuclear, tau)))
 
@@ -33,7 +34,7 @@ def descend_constrained(solver: Solver, tau: float, rank: int, tol: float) -> It
     low, lam, accuracy = None, top / 2, max(tol, 1e-3)
     while True:
         for iterate in descend_certified(solver, lam, rank, accuracy):
-            nuclear, model = _within(iterate.model, tau)
+            nuclear, model = _within(solver, iterate.model, tau)
             # Under a cap on the rank, noisy data is never met, however small the penalty.
             spent = iterate.converged and lam < 1e-2 * tol * top
             slack = nuclear < tau and (iterate.residual <= tol or spent)

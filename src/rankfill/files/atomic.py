@@ -11,10 +11,18 @@ from typing import BinaryIO
 
 from rankfill.core.errors import InputError
 
+PARQUET = (".parquet", ".pq")
+
+
+def files_of(path: Path) -> list[Path]:
+    """A folder stands for the Parquet files under it, in the order of their numbers."""
+    inside = [each for each in path.rglob("[!._]*") if each.suffix in PARQUET and each.is_file()]
+    return sorted(inside, key=lambda each: (len(str(each)), each)) or [path]
+
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
     """Before the work starts, refuse what could not be written, or would replace other data."""
-    taken, piped = list(inputs), False
+    taken, piped = [each for path in inputs for each in files_of(path)], False
     for path in filter(None, outputs):
         if str(path) == "-":
             if piped:

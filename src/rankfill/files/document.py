@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from rankfill.files.atomic import PARQUET
 from rankfill.api.activity import most_active
 from rankfill.api.entries import Entries
 from rankfill.core import threads
@@ -19,7 +20,7 @@ from rankfill.files.long import LongPart, long_entries, long_part
 from rankfill.files.named import by_names
 from rankfill.files.netflix import is_netflix, netflix_columns
 from rankfill.files.options import ReadOptions
-from rankfill.files.partitioned import PARQUET, read_on_cluster, with_folders_opened
+from rankfill.files.partitioned import read_on_cluster, with_folders_opened
 from rankfill.files.table import File, Table, format_of
 from rankfill.files.text import TextTable
 

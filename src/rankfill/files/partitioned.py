@@ -4,26 +4,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from rankfill.files.atomic import PARQUET, files_of
 from rankfill.core.errors import InputError
 from rankfill.files.options import ReadOptions
 
-PARQUET = (".parquet", ".pq")
 
 
 def with_folders_opened(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
-    """A folder stands for the Parquet files under it, in the order of their numbers."""
     found = []
     for path in paths:
-        inside = [
-            each for each in path.rglob("[!._]*") if each.suffix in PARQUET and each.is_file()
-        ]
+        inside = files_of(path)
         keyed = any("=" in part for each in inside for part in each.relative_to(path).parts[:-1])
         if keyed and None in (options.row, options.col, options.value):
             raise InputError(
                 f"{path} keeps a column in its folders' names, where it is not read. Name three "
                 "columns of its files with --row, --col and --value."
             )
-        found += sorted(inside, key=lambda each: (len(str(each)), each)) or [path]
+        found += inside
     return found
 
 
