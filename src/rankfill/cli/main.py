@@ -1,5 +1,7 @@
 """The `rankfill` command. Commands import the numerics only when they run."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -22,6 +24,7 @@ from rankfill.cli.svd import svd
 from rankfill.core.errors import InputError
 
 BAD_INPUT = 2
+_COLLECT_EVERY = 100_000
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
@@ -57,6 +60,9 @@ def _options(
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Searching them would take a fifth of a small job.
+    gc.set_threshold(_COLLECT_EVERY)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # whose encoding may lack a label's script
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
