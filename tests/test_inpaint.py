@@ -162,3 +162,8 @@ def test_bad_input(image, keywords, message):
 def test_a_marker_that_matches_nothing_is_pointed_out():
     with pytest.warns(rf.DataWarning, match="No pixel is missing"):
         assert_array_equal(inpaint(FACE, marker="magenta"), FACE)
+
+
+def test_one_matrix_says_that_it_cannot_restore_a_whole_line():
+    with pytest.warns(rf.DataWarning, match="whole row or column of pixels"):
+        inpaint(FACE, mask("lines"), method="als", rank=3, lam=100)

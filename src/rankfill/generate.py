@@ -187,7 +187,7 @@ def ratings(
 
 def hide(data: Any, share: float = 0.2, *, seed: int = 0) -> Sample:
     """Hold out a random share of the entries of any input to `complete`."""
-    _check_share("The share to hide", share)
+    _check_share("hide", share)
     check_count("seed", seed, least=0)
     entries = read_source(data).entries
     if len(entries) < 2:

@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rankfill.files.atomic import PARQUET
 from rankfill.api.activity import most_active
 from rankfill.api.entries import Entries
 from rankfill.core import threads
 from rankfill.core.errors import InputError, check_choice, check_count
 from rankfill.files.arrays import read_matrix_file
+from rankfill.files.atomic import PARQUET
 from rankfill.files.cells import Cells, Markers
 from rankfill.files.grid import Grid, stacked
 from rankfill.files.layouts import recognise

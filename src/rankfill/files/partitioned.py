@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rankfill.files.atomic import PARQUET, files_of
 from rankfill.core.errors import InputError
+from rankfill.files.atomic import PARQUET, files_of
 from rankfill.files.options import ReadOptions
-
 
 
 def with_folders_opened(paths: Sequence[Path], options: ReadOptions) -> list[Path]:

@@ -85,10 +85,7 @@ def _fill(
         with progress_bar(progress, "rounds") as report:
             filled = _by_patches(colours, unknown, holes, report)
     else:
-        # The channels stand side by side, and so share their left factor.
-        matrix = np.where(unknown[..., None], np.nan, colours).reshape(len(colours), -1)
-        whole = complete(matrix, method, progress=progress, **keywords).fill()
-        filled = whole.reshape(colours.shape)[holes]
+        filled = _as_one_matrix(colours, unknown, method, progress=progress, **keywords)[holes]
     colours[holes] = np.where(damage[holes], as_pixels(filled, colours.dtype), colours[holes])
 
 
@@ -99,6 +96,21 @@ def _hidden_nearby(picture: Picture, holes: Array) -> Array | bool:
     from scipy.ndimage import maximum_filter
 
     return hidden & maximum_filter(holes, 4 * SIDE + 1)
+
+
+def _as_one_matrix(
+    colours: Array, unknown: Array, method: str | Settings, **keywords: Any
+) -> Array:
+    """The channels stand side by side, and so share their left factor."""
+    if unknown.all(axis=0).any() or unknown.all(axis=1).any():
+        message = (
+            "One matrix cannot restore a whole row or column of pixels. The default method can."
+        )
+        warnings.warn(message, DataWarning, stacklevel=4)
+    matrix = np.where(unknown[..., None], np.nan, colours).reshape(len(colours), -1)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Nothing is observed in")  # it would count channels too
+        return complete(matrix, method, **keywords).fill().reshape(colours.shape)
 
 
 def _by_patches(colours: Array, unknown: Array, wanted: Array, report: Any) -> Array:

@@ -7,10 +7,11 @@ stays in the first-level cache while its entries sweep across the columns, with 
 import numpy as np
 
 from rankfill.backends.cpu import band_kernels
+from rankfill.backends.cpu.fused import Fused
 from rankfill.backends.cpu.layout import Layout
 from rankfill.backends.cpu.simd import LINE_BYTES, aligned_full, pack
 from rankfill.core import threads
-from rankfill.core.protocols import Array, Operator
+from rankfill.core.protocols import Array
 
 _LEAST_BITS, _MOST_BITS = 9, 13
 # Within a band, the entries are in order of their column over 2^this, at the least.
@@ -30,7 +31,7 @@ def _row_bits(rows: int, cols: int, count: int) -> int:
     return min(wanted, (rows // 128).bit_length(), 32 - (cols - 1).bit_length())
 
 
-class BandedMatrix(Operator):
+class BandedMatrix(Fused):
     def __init__(self, layout: Layout, values: Array, transposed: bool) -> None:
         self.shape, self.dtype = layout.shape[::-1] if transposed else layout.shape, values.dtype
         self.cost, self.free_width = 2 * layout.count, 32 // values.itemsize
@@ -56,18 +57,6 @@ class BandedMatrix(Operator):
             sort(0, cols, bits, self.starts[1:])
         else:
             threads.over_runs(sort_bands, self.starts, 2 * _ENTRY_COST)
-
-    def matmul(self, block: Array) -> Array:
-        return self._multiply(block, forward=True, backward=False)[0]
-
-    def rmatmul(self, block: Array) -> Array:
-        return self._multiply(block, forward=False, backward=True)[1]
-
-    def round_trip(self, block: Array) -> tuple[Array, Array]:
-        return self._multiply(block, forward=True, backward=True)
-
-    def gram(self, block: Array) -> Array:
-        return self._multiply(block, forward=True, backward=True, keep_image=False)[1]
 
     def _multiply(
         self, block: Array, *, forward: bool, backward: bool, keep_image: bool = True

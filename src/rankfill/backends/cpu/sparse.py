@@ -9,6 +9,7 @@ import numpy as np
 from rankfill.backends.compressed import CompressedRows, RowSystems
 from rankfill.backends.cpu import cholesky_kernels, pattern_kernels, product_kernels, solve_kernels
 from rankfill.backends.cpu.banded import BandedMatrix, suits_bands
+from rankfill.backends.cpu.fused import Fused
 from rankfill.backends.cpu.layout import Layout
 from rankfill.backends.cpu.simd import (
     LINE_BYTES,
@@ -34,7 +35,7 @@ def typical_squares(layout: Any, right: Array) -> Array:
     return np.einsum("i,ij,ij->j", shares, right, right)
 
 
-class SparseMatrix(CompressedRows[Layout]):
+class SparseMatrix(CompressedRows[Layout], Fused):
     @property
     def _csr(self) -> tuple[Array, Array, Array]:
         return self.layout.starts, self.layout.columns, self.values
@@ -68,18 +69,6 @@ class SparseMatrix(CompressedRows[Layout]):
         if not suits_bands(self.layout):
             return super().for_products(transposed)
         return BandedMatrix(self.layout, self.values, transposed)
-
-    def matmul(self, block: Array) -> Array:
-        return self._multiply(block, forward=True, backward=False)[0]
-
-    def rmatmul(self, block: Array) -> Array:
-        return self._multiply(block, forward=False, backward=True)[1]
-
-    def round_trip(self, block: Array) -> tuple[Array, Array]:
-        return self._multiply(block, forward=True, backward=True)
-
-    def gram(self, block: Array) -> Array:
-        return self._multiply(block, forward=True, backward=True, keep_image=False)[1]
 
     def _multiply(
         self, block: Array, *, forward: bool, backward: bool, keep_image: bool = True
