@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 import shutil
@@ -16,7 +17,7 @@ from rankfill.files import checkpoint
 
 pytestmark = pytest.mark.filterwarnings("ignore::rankfill.RankfillWarning")
 EXACT, NOISY = low_rank((40, 30))[1], low_rank((40, 30), noise=0.3)[1]
-# The sweep of every step runs by hand: RANKFILL_RESUMES=1000.
+# How many of its steps each fit is resumed from.
 RESUMES = int(os.environ.get("RANKFILL_RESUMES", "4"))
 
 
@@ -24,6 +25,7 @@ def fit_keeping_each(data, method, path, **keywords):
     copies = []
 
     def keep(_):
+        gc.collect(1)  # or garbage would be saved, and hide a need for it
         copies.append(shutil.copy(path, f"{path}{len(copies)}"))
 
     return rf.complete(

@@ -129,8 +129,11 @@ class Tape:
         for number, array in arrays.items():
             self._arrays.put(number, array)
 
-    def running(self) -> Any:
-        return _use(self)
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        # Code outside the steps may divide by the zeros that stand for arrays no longer in use.
+        with _use(self), np.errstate(divide="ignore"):
+            yield
 
     @property
     def is_replaying(self) -> bool:
