@@ -139,3 +139,9 @@ def test_an_ill_conditioned_matrix_with_ample_entries_is_recovered(observed, see
     fit, hidden = rf.complete(sample.observed), sample.held_out
     assert fit.rank == 5
     assert np.abs(fit.predict(hidden.rows, hidden.cols) - hidden.values).max() < 1e-6
+
+
+def test_a_narrow_ill_conditioned_matrix_is_recovered():
+    sample = rf.generate.low_rank((300, 40), 4, condition=1e5, observed=0.6, seed=1)
+    fit, hidden = rf.complete(sample.observed), sample.held_out
+    assert np.abs(fit.predict(hidden.rows, hidden.cols) - hidden.values).max() < 1e-6

@@ -18,6 +18,7 @@ _PATIENCE = 2
 _LOOSE = 0.02
 # A search starts again if its held-out error is this small, yet so many times its residual.
 _CLOSE, _OVERFIT = 0.1, 3
+_ENOUGH_TO_PROVE = 150
 # Few entries a line may show no gain until the true rank. Small problems then try every rank.
 _SMALL = 100_000
 
@@ -57,7 +58,10 @@ class GaussNewton(Method):
             most, scores = self.rank or 1, (None, None)
             solver = Newton(problem, problem.start().first(most))
         for iterate in self._fit(solver, most):
-            yield replace(iterate, heldout_rmse=scores[0], trial=scores[1])
+            loose = iterate.loose and not (
+                self.searches() and _is_proven(problem.training, scores[0])
+            )
+            yield replace(iterate, heldout_rmse=scores[0], trial=scores[1], loose=loose)
 
     def _is_promising(self, training: Problem, chosen: Iterate) -> bool:
         """Whether to go on to a fit on all entries."""
@@ -87,7 +91,7 @@ class GaussNewton(Method):
         # Under one dominant triplet, sampling error can pass for several more, which then stay.
         if solver.has_leapt and _is_overfitted(training, best) and not training.search_is_overdue():
             other = yield from self._climb(Newton(training, Triplets.none(training.data), True))
-            return min(best, other, key=lambda each: (each.loose, each.heldout_rmse))
+            return min(best, other, key=lambda each: each.heldout_rmse or 0)
         return best
 
     def _climb(self, solver: Newton) -> Generator[Iterate, None, Iterate]:
@@ -127,12 +131,21 @@ class GaussNewton(Method):
         if solver.rank < rank:
             error, residual = training.score(solver.model()), solver.size / training.norm
             best = replace(best, model=solver.model(), residual=residual, heldout_rmse=error)
-        return replace(best, loose=loose)
+        return replace(best, loose=loose and not _is_proven(training, best.heldout_rmse))
+
+
+def _relative(training: Problem, rmse: float | None) -> float:
+    return (rmse or 0) * training.data.count**0.5 / (training.norm * training.setting_unit)
+
+
+def _is_proven(training: Problem, heldout_rmse: float | None) -> bool:
+    """Whether many held-out entries are met exactly. Weakly determined rows only look loose."""
+    many = training.held_out is not None and training.held_out.count >= _ENOUGH_TO_PROVE
+    return many and _relative(training, heldout_rmse) < training.rounding**0.5
 
 
 def _is_overfitted(training: Problem, iterate: Iterate) -> bool:
-    rms = training.norm / training.data.count**0.5 * training.setting_unit
-    error = (iterate.heldout_rmse or 0) / rms
+    error = _relative(training, iterate.heldout_rmse)
     return error < _CLOSE and (
         iterate.loose or error > max(_OVERFIT * iterate.residual, training.rounding**0.5)
     )
