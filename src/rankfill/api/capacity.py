@@ -26,11 +26,15 @@ def check_memory(entries: Entries, method: Settings) -> None:
     check_job(for_factors, "The driver", "Lower the rank.")
 
 
+def check_cluster_device(device: Device) -> None:
+    if device.is_gpu:
+        raise ClusterError("A cluster works on its CPUs. Leave out `device`.")
+
+
 def check_cluster_job(
     method: Settings, weights: Any, validation: Any, device: Device, checkpoints: bool
 ) -> None:
-    if device.is_gpu:
-        raise ClusterError("A cluster works on its CPUs. Leave out `device`.")
+    check_cluster_device(device)
     if weights is not None or not isinstance(validation, Real | None):
         raise ClusterError("On a cluster, leave out `weights`, and give `validation` as a share.")
     # The others carry values for every entry from step to step, which stay on the workers.

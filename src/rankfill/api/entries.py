@@ -119,8 +119,8 @@ class Entries:
     @classmethod
     def from_sorted(cls, matrix: SparseMatrix, row_labels: Labels, col_labels: Labels) -> Self:
         """Adopt a matrix whose rows name their columns in order, each once."""
-        entries = cls.__new__(cls)
-        entries._adopt(matrix, row_labels, col_labels)
+        entries = cls.adopting(matrix, row_labels, col_labels)
+        entries._drop_holes()
         return entries
 
     @classmethod
@@ -151,12 +151,14 @@ class Entries:
         rows, cols = (as_kernels_need(positions, np.uint32) for positions in (rows, cols))
         with threads.using():
             layout, values = sort_entries(shape, rows, cols, as_kernels_need(values, None))
-        self._adopt(SparseMatrix(layout, values), row_labels, col_labels)
+        self.matrix = SparseMatrix(layout, values)
+        self.row_labels, self.col_labels = row_labels, col_labels
+        self._drop_holes()
         if not layout.is_increasing():
             self.matrix = self._merge_repeats(duplicates)
 
-    def _adopt(self, matrix: SparseMatrix, row_labels: Labels, col_labels: Labels) -> None:
-        self.matrix, self.row_labels, self.col_labels = matrix, row_labels, col_labels
+    def _drop_holes(self) -> None:
+        matrix = self.matrix
         if not (finite := np.isfinite(matrix.values)).all():
             if (infinite := np.isinf(matrix.values)).any():
                 raise InputError(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rankfill.api.capacity import check_cluster_device
 from rankfill.api.devices import CPU, Device, is_on_gpu, to_host
 from rankfill.api.entries import Entries, check_shape, is_dask
 from rankfill.api.inputs import is_sparse
@@ -119,8 +120,8 @@ def as_matrix(
     matrix: Matrix
     if isinstance(source, Entries) and not source.is_on_cluster:
         source = as_scipy_sparse(source)
-    if (isinstance(source, Entries) or is_dask(source)) and device.is_gpu:
-        raise DeviceError("A cluster works on its CPUs. Leave out `device`.")
+    if isinstance(source, Entries) or is_dask(source):
+        check_cluster_device(device)
     if isinstance(source, Entries):
         matrix = SparseOnCluster(source.matrix.astype(np.float64) if double else source.matrix)
     elif is_dask(source):

@@ -41,7 +41,7 @@ def complete(
     ] = None,
     checkpoint_every: Annotated[float, Option(help="The seconds between its renewals.")] = 60,
     dtype: Annotated[
-        str, Option(help="float32 or float64; auto picks float32 for millions of ratings.")
+        str, Option(help="Of a long table: float32, float64, or auto by its size and values.")
     ] = "auto",
     scheduler: common.Scheduler = None,
     reading: common.Reading,

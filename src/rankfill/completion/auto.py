@@ -56,7 +56,7 @@ class _Trial(GaussNewton):
 
     def _is_promising(self, training: Problem, chosen: Iterate) -> bool:
         baseline, data = training.score(training.baseline), training.data
-        rms = training.norm / data.count**0.5 * training.setting_unit
+        rms = training.typical_size
         close = chosen.residual * rms <= training.rounding**0.6 * min(baseline, rms)
         # Only a fit with fewer unknowns than entries proves anything by meeting them.
         proven = freedom(data.shape, chosen.model.rank) < 0.95 * data.count and close

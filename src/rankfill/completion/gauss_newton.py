@@ -134,18 +134,14 @@ class GaussNewton(Method):
         return replace(best, loose=loose and not _is_proven(training, best.heldout_rmse))
 
 
-def _relative(training: Problem, rmse: float | None) -> float:
-    return (rmse or 0) * training.data.count**0.5 / (training.norm * training.setting_unit)
-
-
 def _is_proven(training: Problem, heldout_rmse: float | None) -> bool:
     """Whether many held-out entries are met exactly. Weakly determined rows only look loose."""
     many = training.held_out is not None and training.held_out.count >= _ENOUGH_TO_PROVE
-    return many and _relative(training, heldout_rmse) < training.rounding**0.5
+    return many and (heldout_rmse or 0) / training.typical_size < training.rounding**0.5
 
 
 def _is_overfitted(training: Problem, iterate: Iterate) -> bool:
-    error = _relative(training, iterate.heldout_rmse)
+    error = (iterate.heldout_rmse or 0) / training.typical_size
     return error < _CLOSE and (
         iterate.loose or error > max(_OVERFIT * iterate.residual, training.rounding**0.5)
     )

@@ -92,6 +92,11 @@ class Problem(Given):
         """Divides a setting such as `lam`. Scaled values have no units, and nor has it then."""
         return 1.0 if self.scale else self.unit
 
+    @property
+    def typical_size(self) -> float:
+        """The root mean square of the entries, in the units of a held-out RMSE."""
+        return self.norm / self.data.count**0.5 * self.setting_unit
+
     def parts(self) -> tuple[Any, ...]:
         return self.data, self.rng
 
