@@ -209,3 +209,19 @@ def test_a_grid_laplacian_through_many_restarts():
     result = rf.eigsh(sp.kronsum(first, second), 8, "LA")
     assert_allclose(result.values, np.sort(exact, None)[:-9:-1], rtol=1e-12)
     assert_allclose(result.vectors.T @ result.vectors, np.eye(8), atol=1e-10)
+
+
+def _grid_laplacian(side):
+    path = sp.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(side, side))
+    return sp.kronsum(path, path).tocsr()
+
+
+def test_a_shift_on_a_value_with_more_copies_than_are_wanted():
+    result = rf.eigsh(_grid_laplacian(40), 6, sigma=4.0)
+    assert result.converged
+    assert_allclose(result.values, 4, atol=1e-12)
+
+
+def test_a_tight_tolerance_does_not_make_a_large_matrix_look_unsymmetric():
+    result, ends = rf.eigsh(_grid_laplacian(70), 1, "SA", tol=1e-13), 4 - 4 * np.cos(np.pi / 71)
+    assert_allclose(result.values, ends, atol=1e-12)

@@ -325,3 +325,27 @@ def test_centring_a_sparse_matrix_loses_no_more_than_its_mean_must(shape, mean):
     result = rf.svds(sp.csr_array(dense), 4, center=True, method="lanczos")
     assert result.converged
     assert_allclose(result.s, np.linalg.svd(dense - dense.mean(axis=0))[1][:4], rtol=1e-9)
+
+
+SPECTRA = {
+    "flat": 1 - np.linspace(0, 1, 1500),
+    "an outlier": np.append(300, 1 - np.linspace(0, 1, 1499)),
+    "copies": np.repeat(1 - np.linspace(0, 1, 300), 5),
+    "graded": 0.5 ** np.arange(1500).clip(0, 200),
+    "rank 9": (np.arange(1500) < 9) / np.arange(1, 1501),
+}
+
+
+@pytest.mark.parametrize("name", SPECTRA)
+@pytest.mark.parametrize(
+    ("dtype", "tol"), [(np.float64, 1e-8), (np.float64, 1e-13), (np.float32, 2e-5), (complex, 1e-8)]
+)
+def test_a_basis_large_enough_to_skip_orthogonalisation(name, dtype, tol):
+    values = np.pad(SPECTRA[name], (0, 2500))
+    matrix = sp.diags_array(values.astype(dtype) * (1j if dtype is complex else 1)).tocsr()
+    u, s, vt = result = rf.svds(matrix, 12, tol=tol)
+    assert result.converged
+    assert_allclose(s, values[:12], rtol=0, atol=tol * values[0])
+    assert np.linalg.norm(matrix @ vt.conj().T - u * s, axis=0).max() <= tol * values[0]
+    for vectors in (u, vt.T):
+        assert_allclose(vectors.conj().T @ vectors, np.eye(12), atol=200 * np.finfo(dtype).eps)

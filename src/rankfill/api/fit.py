@@ -106,7 +106,7 @@ class Fit:
     def _triplets(self) -> Triplets:
         with threads.using():
             u, s, v = Triplets.of_product(self.model.left, self.model.right)
-        return Triplets(u, s if self.scale else s * self.unit, v).with_fixed_signs()
+        return Triplets(u, s if self.scale else s * self.unit, v).fix_signs()
 
     @property
     def u(self) -> Array:

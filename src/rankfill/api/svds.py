@@ -220,7 +220,7 @@ def _result(
     solver: SvdSolver, request: _Request, solution: Solution, norm: float | None = None
 ) -> SVDResult:
     assert solution.residuals is not None
-    triplets, unit, dtype = solution.triplets.with_fixed_signs(), solver.matrix.unit, request.dtype
+    triplets, unit, dtype = solution.triplets.fix_signs(), solver.matrix.unit, request.dtype
     norm = float(triplets.s.max(initial=0)) if norm is None else norm
     good, count = int((solution.residuals <= solver.tol * norm).sum()), len(triplets.s)
     converged = solution.converged and good == count

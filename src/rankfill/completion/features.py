@@ -32,7 +32,7 @@ class Features:
             weights = (pattern.col_sums()[:, None] + 1) ** -0.25
             weighted = pattern.sample((pattern.row_sums()[:, None] + 1) ** -0.5, weights)
             found = subspace_steps(weighted, pattern.random(rng, cols, width), 3)
-            directions = weights * found.with_fixed_signs().v
+            directions = weights * found.fix_signs().v
         raw = _raw(pattern, directions, given)
         means = on_host(column_sums(raw)) / rows
         means[0] = 0

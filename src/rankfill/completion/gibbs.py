@@ -131,7 +131,7 @@ class Chain:
         if self.cols.draw.size or self.rows.draw.size:
             rest = rest.residual(*self.form.folded(self.draws))
         start = rest.random(self.rng, rest.shape[1], rank - old)
-        u, s, v = subspace_steps(rest, start, 2).with_fixed_signs()
+        u, s, v = subspace_steps(rest, start, 2).fix_signs()
         sampled = rest.sample(times_columns(u, s), v)
         root = np.sqrt(s * max(sampled.dot(rest), 0) / (sampled.dot(sampled) or 1.0))
         for side, new in zip(self.sides, (u, v), strict=True):

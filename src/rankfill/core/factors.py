@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from rankfill.core.arrays import on_host, times_columns
+from rankfill.core.arrays import beside, on_host, times_columns
 from rankfill.core.dense import inner, product
 from rankfill.core.protocols import Array, Operator
 
@@ -60,10 +60,12 @@ class Triplets(NamedTuple):
         u, s, v = self.above(threshold)
         return Triplets(u, s - threshold, v)
 
-    def with_fixed_signs(self) -> "Triplets":
-        """Make the largest entry of each right vector real and positive."""
-        phases = unit_phases(self.v)
-        return Triplets(times_columns(self.u, phases), self.s, times_columns(self.v, phases))
+    def fix_signs(self) -> "Triplets":
+        """Make the largest entry of each right vector real and positive, in place."""
+        phases = beside(self.v, unit_phases(self.v))
+        for vectors in (self.u, self.v):
+            vectors *= phases
+        return self
 
     def swap(self) -> "Triplets":
         return Triplets(self.v, self.s, self.u)

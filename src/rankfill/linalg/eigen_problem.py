@@ -136,7 +136,8 @@ class EigenProblem:
                 basis, converged, steps = self._arpack(inverse, count, which, size)
             values = ritz_pairs(self.operator, basis, np.argsort)[0]
             reach = float(np.abs(values - (shift - nudge)).max(initial=0))
-            if nudge <= max(1e-3 * reach, 1e-14 * self.norm):
+            are_all_at_shift = np.abs(values - shift).max(initial=0) <= 1e-14 * self.norm
+            if are_all_at_shift or nudge <= max(1e-3 * reach, 1e-14 * self.norm):
                 break
             nudge = _IRRATIONAL * max(1e-5 * reach, 1e-15 * self.norm)
         return basis, converged, steps

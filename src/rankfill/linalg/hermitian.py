@@ -42,5 +42,7 @@ def is_hermitian(operator: Operator, tol: float, rng: np.random.Generator) -> bo
     probes = operator.random(rng, operator.shape[0], 4)
     image = operator.matmul(probes)
     projected = inner(probes, image)
-    allowed = max(0.01 * tol, 30 * float(np.finfo(operator.dtype).eps))
+    # Rounding errors grow with the root of a sum's length, and long sums are taken in pieces.
+    units = 30 + 2 * min(len(probes), 2**15) ** 0.5
+    allowed = max(0.01 * tol, units * float(np.finfo(operator.dtype).eps))
     return bool(np.abs(projected - projected.conj().T).max() <= allowed * column_norms(image).max())

@@ -12,7 +12,12 @@ from rankfill.core import threads
 from rankfill.core.arrays import on_host
 from rankfill.core.dense import inner, product
 from rankfill.core.protocols import Array, Operator
+from rankfill.linalg.drift import Drift
 from rankfill.linalg.orthogonal import orthonormalise
+
+# A pass over a basis this small costs no more than finding out whether one is needed.
+_CHEAP_BASIS_CELLS = 2**18
+_SMALL_BASIS_CELLS = 2**25
 
 
 @dataclass(frozen=True)
@@ -65,8 +70,9 @@ def lanczos(
             values = on_host(values)
             wanted, norm = goal.order(values)[: goal.count], float(np.abs(values).max())
             return Eigenpairs(values[wanted], vectors[:, wanted], True, steps + 1, norm)
-        # Restarts slow convergence, so keep more vectors where they cost little beside a product.
-        capacity = max(capacity, min(operator.cost // (4 * size), goal.count + 160, size // 3))
+        # Restarts slow convergence, so keep more vectors where they cost little time or memory.
+        spare = max(operator.cost // (4 * size), min(goal.count + 80, _SMALL_BASIS_CELLS // size))
+        capacity = max(capacity, min(spare, goal.count + 160, size // 3))
         found, allowed = _Krylov(operator, block, capacity, rng, start).solve(goal)
         steps += found.steps
         # A block of b random vectors sees at most b copies of a value, so b copies may mean more.
@@ -120,12 +126,17 @@ class _Krylov:
         self.random = partial(operator.random, rng)
         length, xp = operator.shape[0], operator.xp
         self.basis = xp.empty((capacity, length), operator.dtype).T
-        self.projected = np.zeros((capacity, capacity), np.result_type(operator.dtype, np.float64))
+        # The lower triangle of T, and under it the coupling to `next`.
+        double = np.result_type(operator.dtype, np.float64)
+        self.projected = np.zeros((capacity + block, capacity), double)
         first = self.random(length, block)
         if start is not None:
             first = blurred(product(start, self.random(start.shape[1], block)), first)
         self.next = orthonormalise(first, self.random).basis
         self.size = self.coupled_from = 0
+        self.drift = Drift(self.basis, rng) if self.basis.size > _CHEAP_BASIS_CELLS else None
+        # Whether any block of the basis, and whether `next`, skipped its pass over the basis.
+        self.has_drifted = self.skipped = self.owes_pass = False
 
     def solve(self, goal: Goal) -> tuple[Eigenpairs, Array]:
         steps, norm, enough = 0, 0.0, -(-goal.count // self.block)
@@ -137,7 +148,7 @@ class _Krylov:
             full = self.size + self.block > self.capacity
             if steps < check_at and not full:
                 continue
-            values, vectors = np.linalg.eigh(self.projected[: self.size, : self.size], UPLO="U")
+            values, vectors = np.linalg.eigh(self.projected[: self.size, : self.size])
             order = goal.order(values)
             values, vectors = values[order], vectors[:, order]
             wanted = vectors[:, : goal.count]
@@ -149,7 +160,7 @@ class _Krylov:
             if converged and goal.by_magnitude:
                 converged = not _has_rival(values, every, goal.count, float(allowed[-1]))
             if converged or steps >= goal.max_steps:
-                ritz = product(self.basis[:, : self.size], wanted)
+                ritz = self.combine(wanted)
                 return Eigenpairs(values[: goal.count], ritz, converged, steps, norm), allowed
             excess = float((residuals / np.maximum(allowed, np.finfo(float).tiny ** 0.5)).max())
             before, (checked, digits) = (checked, digits), (steps, math.log10(max(excess, 1)))
@@ -161,20 +172,49 @@ class _Krylov:
         """Take `next` into the basis, find the block after it, and return their coupling."""
         new = slice(self.size, self.size + self.block)
         self.basis[:, new] = self.next
+        if self.drift:
+            self.drift.take_in(self.next)
         image = self.operator.matmul(self.next)
-        recent, basis = self.basis[:, self.coupled_from : new.stop], self.basis[:, : new.stop]
-        # The recurrence removes the large parts, so that one pass over the basis usually suffices.
+        recent = self.basis[:, self.coupled_from : new.stop]
         local = inner(recent, image)
-        image = product(recent, local, subtract_from=image, out=image)
-        self.next, coupling, overlap = orthonormalise(image, self.random, basis)
-        self.projected[: new.stop, new] = overlap
-        self.projected[self.coupled_from : new.stop, new] += local
         self.coupled_from, self.size = new.start, new.stop
+        coupling = self.advance(product(recent, local, subtract_from=image, out=image))
+        self.projected[new.start : new.stop + self.block, new] = np.vstack(
+            [local[-self.block :], coupling]
+        )
         return coupling
+
+    def advance(self, image: Array) -> Array:
+        """Make `next` from what the recurrence left of an image."""
+        basis, core = self.basis[:, : self.size], np.eye(self.block)
+        self.has_drifted |= self.skipped
+        if self.drift and not self.owes_pass and self.size + self.block <= self.capacity:
+            image, core = orthonormalise(image, self.random)
+            if self.drift.is_small(image):
+                self.next, self.skipped = image, True
+                return core
+        # A block inherits the overlaps of the two before it, so passes come in pairs.
+        self.owes_pass, self.skipped = self.skipped, False
+        self.next, second = orthonormalise(image, self.random, basis)
+        return second @ core
+
+    def combine(self, weights: Array, out: Array | None = None) -> Array:
+        """Q weights. T belongs to the basis as Gram-Schmidt would leave it, so that one is used."""
+        basis = self.basis[:, : self.size]
+        if self.has_drifted:
+            weights = np.linalg.solve(np.linalg.cholesky(inner(basis, basis), upper=True), weights)
+        return product(basis, weights, out=out)
 
     def restart(self, values: Array, vectors: Array, count: int) -> None:
         """Keep the wanted Ritz vectors and the runners-up."""
         keep = count + (self.capacity - count) // 3
-        product(self.basis[:, : self.size], vectors[:, :keep], out=self.basis[:, :keep])
-        self.projected[:keep, :keep] = np.diag(values[:keep])
+        kept = self.combine(vectors[:, :keep], out=self.basis[:, :keep])
+        coupling = (
+            self.projected[self.size : self.size + self.block, : self.size] @ vectors[:, :keep]
+        )
+        self.projected[:] = 0
+        self.projected[: keep + self.block, :keep] = np.vstack([np.diag(values[:keep]), coupling])
         self.size, self.coupled_from = keep, 0
+        self.has_drifted = self.owes_pass = False
+        if self.drift:
+            self.drift.restart(kept)

@@ -72,7 +72,11 @@ def lanczos_svd(
             vectors = vectors[:, stage.values >= stage.values[0] * reach**2]
         if not first:
             vectors = np.hstack([found.v, orthonormalise(vectors, random, found.v).basis])
-        found, residuals = rayleigh_ritz(operator, vectors, rng)
+        before, (found, residuals) = len(found.s), rayleigh_ritz(operator, vectors, rng)
+        # One at the edge of reach may yet be blurred. It and those after it go to the next stage.
+        blurred = (residuals > tol * found.s[0]) & (found.s < found.s[before] / 2)
+        if converged and blurred.any():
+            found = found.first(int(blurred.argmax()))
     return Solution(found.swap() if route.flip else found, converged, steps, residuals)
 
 
@@ -94,12 +98,13 @@ def rayleigh_ritz(
     even = lengths.min() > lengths.max() * info.eps**0.3
     whiten = whitener(gram, 0.5) if even else None
     if whiten is None:
-        basis, core, _ = orthonormalise(image, partial(operator.random, rng))
+        basis, core = orthonormalise(image, partial(operator.random, rng))
         rotation, s, vh = np.linalg.svd(core)
         u = product(basis, rotation)
         back = operator.rmatmul(u)
     else:
         rotation, s, vh = np.linalg.svd(np.linalg.inv(whiten))
-        u, back = product(image, whiten @ rotation), product(back, whiten @ rotation)
+        u, back = (product(each, whiten @ rotation, out=each) for each in (image, back))
     s, v = s.astype(info.dtype), product(right, vh.conj().T)
-    return Triplets(u, s, v), column_norms(back - times_columns(v, s))
+    back -= times_columns(v, s)
+    return Triplets(u, s, v), column_norms(back)

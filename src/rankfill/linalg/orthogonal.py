@@ -15,11 +15,10 @@ _MOST_ROUNDS = 8
 
 
 class Orthonormal(NamedTuple):
-    """block = against @ overlap + basis @ core."""
+    """basis @ core is the block, less its part in the span of `against`."""
 
     basis: Array
     core: Array
-    overlap: Array
 
 
 def orthonormalise(
@@ -30,20 +29,18 @@ def orthonormalise(
     against = block[:, :0] if against is None else against
     rounding = float(np.finfo(block.dtype).eps)
     core = np.eye(width)
-    overlap = np.zeros((against.shape[1], width))
     for _ in range(_MOST_ROUNDS):
         removed = 0.0
         if against.shape[1]:
             shared = inner(against, block)
             block = product(against, shared, subtract_from=block)
-            overlap = overlap + shared @ core
             removed = float(np.linalg.norm(shared)) ** 2
         squares, rotation = np.linalg.eigh(inner(block, block))
         size = float(squares[-1]) + removed
         core = rotation.conj().T @ core
         if squares[0] * _AMPLIFICATION > size:
             norms = np.sqrt(squares)
-            return Orthonormal(product(block, rotation / norms), norms[:, None] * core, overlap)
+            return Orthonormal(product(block, rotation / norms), norms[:, None] * core)
         # The Gram matrix does not resolve short directions, so measure them afresh.
         block = product(block, rotation)
         norms = column_norms(block)

@@ -81,7 +81,7 @@ def _by_inverse(
     # For a tiny σ, Av/σ is mostly rounding error. The same solves filter that out.
     if (rough := (residuals > tol * norm) & (s < 10 * delta)).any():
         filtered = on_left(on_left(u[:, rough])).astype(u.dtype)
-        basis, core, _ = orthonormalise(filtered, partial(tall.random, rng), u[:, ~rough])
+        basis, core = orthonormalise(filtered, partial(tall.random, rng), u[:, ~rough])
         outer, _, inner = np.linalg.svd(core)
         u[:, rough] = basis @ (outer @ inner)
     return Solution(Triplets(u, s, v), converged, steps)

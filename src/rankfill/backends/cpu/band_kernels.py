@@ -1,6 +1,8 @@
 """Kernels for a sparse matrix in bands of 2^bits rows.
 
 An entry's cell is one word: its column, shifted left by `bits`, and then its row within the band.
+The entries of one column go in runs of up to four, which reach that column's row of a block once.
+A band holds its runs of four first, then those of three, two and one, each in order of column.
 """
 
 from typing import Any
@@ -9,52 +11,74 @@ import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from rankfill.backends.cpu.compiler import inlined, kernel
+from rankfill.backends.cpu.compiler import kernel
 from rankfill.backends.cpu.simd import Panel, for_each_panel, index, operation, prefetch
 from rankfill.core.protocols import Array
 
-# Entries that follow each other often share a row or a column, and would wait for each other's
-# sums. So a band is walked in several places at once.
-_STREAMS = 4
+LONGEST_RUN = 4
+# Blocks are padded to this, or to a whole line. Narrower ones would be no quicker.
+LEAST_BYTES = 32
+# Runs that follow each other often share a column, and would wait for each other's sums. So a
+# band is walked in several places at once.
+_STREAMS = 2
 
 
 def _accumulate(to_columns: bool) -> Any:
     """by_row[row] += value · by_column[column] for each entry, or the other way round."""
 
-    def emit(builder: Any, values: Any, cells: Any, bits: Any, by_row: Any, by_column: Any) -> None:
+    def emit(
+        builder: Any, bounds: Any, values: Any, cells: Any, bits: Any, by_row: Any, by_column: Any
+    ) -> None:
         mask = builder.sub(builder.shl(index(1), bits), index(1))
-        share = builder.udiv(values.nitems, index(_STREAMS))
+
+        def item(array: Any, position: Any) -> Any:
+            return builder.load(builder.gep(array.data, [position]))
+
+        def add_run(panel: Panel, first: Any, length: int) -> None:
+            def row_of(block: Any, row: Any) -> Any:
+                return builder.gep(block.data, [builder.mul(row, index(panel.vector.count))])
+
+            places = [builder.add(first, index(k)) for k in range(length)]
+            words = [builder.zext(item(cells, place), mask.type) for place in places]
+            rows = [row_of(by_row, builder.and_(word, mask)) for word in words]
+            column = row_of(by_column, builder.lshr(words[0], bits))
+            held = panel.load(column)
+            for row, value in zip(rows, [item(values, place) for place in places], strict=True):
+                if to_columns:
+                    held = panel.add_multiple(held, value, panel.load(row))
+                else:
+                    panel.store(panel.add_multiple(panel.load(row), value, held), row)
+            if to_columns:
+                panel.store(held, column)
+
+        def add_runs(panel: Panel, first: Any, last: Any, length: int) -> None:
+            size = builder.sub(last, first)
+            share = builder.mul(builder.udiv(size, index(_STREAMS * length)), index(length))
+            # Memory stays busy if each direction asks for half of the next band.
+            band = builder.sub(item(bounds, index(LONGEST_RUN)), item(bounds, index(0)))
+            ahead = builder.add(band, builder.mul(share, index(int(to_columns))))
+            end, step = builder.add(first, share), index(length)
+            with cgutils.for_range_slice(builder, first, end, step) as (position, _):
+                for array in (cells, values):
+                    prefetch(builder, builder.gep(array.data, [builder.add(position, ahead)]), 2)
+                for stream in range(_STREAMS):
+                    add_run(panel, builder.add(position, builder.mul(share, index(stream))), length)
+            done = builder.add(first, builder.mul(share, index(_STREAMS)))
+            with builder.if_then(builder.icmp_signed("<", done, last)):
+                add_run(panel, done, length)
 
         def body(panel: Panel) -> None:
-            def add(position: Any) -> None:
-                cell, value = (
-                    builder.load(builder.gep(a.data, [position])) for a in (cells, values)
-                )
-                cell, width = builder.zext(cell, mask.type), index(panel.vector.count)
-                row = builder.gep(by_row.data, [builder.mul(builder.and_(cell, mask), width)])
-                col = builder.gep(by_column.data, [builder.mul(builder.lshr(cell, bits), width)])
-                source, target = (row, col) if to_columns else (col, row)
-                panel.store(
-                    panel.add_multiple(panel.load(target), value, panel.load(source)), target
-                )
-
-            with cgutils.for_range(builder, share) as loop:
-                # Memory stays busy if each direction asks for half of the next band.
-                ahead = builder.mul(loop.index, index(_STREAMS // 2))
-                ahead = builder.add(ahead, builder.mul(share, index(_STREAMS + 2 * to_columns)))
-                for array in (cells, values):
-                    prefetch(builder, builder.gep(array.data, [ahead]), level=2)
-                for stream in range(_STREAMS):
-                    add(builder.add(loop.index, builder.mul(share, index(stream))))
-            done = builder.mul(share, index(_STREAMS))
-            with cgutils.for_range_slice(builder, done, values.nitems, index(1)) as (position, _):
-                add(position)
+            for part in range(LONGEST_RUN):
+                first, last = item(bounds, index(part)), item(bounds, index(part + 1))
+                add_runs(panel, first, last, LONGEST_RUN - part)
 
         width = builder.extract_value(by_row.shape, 1)
-        for_each_panel(builder, values.data.type.pointee, width, body, most_lines=1)
+        for_each_panel(builder, values.data.type.pointee, width, body, 1, LEAST_BYTES)
 
-    def typed(_: Any, values: Any, cells: Any, bits: Any, by_row: Any, by_column: Any) -> Any:
-        return operation(emit, values, cells, bits, by_row, by_column)
+    def typed(
+        _: Any, bounds: Any, values: Any, cells: Any, bits: Any, by_row: Any, by_column: Any
+    ) -> Any:
+        return operation(emit, bounds, values, cells, bits, by_row, by_column)
 
     return intrinsic(typed)
 
@@ -64,7 +88,7 @@ _add_to_rows, _add_to_columns = _accumulate(to_columns=False), _accumulate(to_co
 
 @kernel
 def multiply(
-    starts: Array,
+    bounds: Array,
     cells: Array,
     values: Array,
     bits: int,
@@ -72,70 +96,91 @@ def multiply(
     last: int,
     block: Array,
     image: Array,
-    left: int,
     back: Array,
     band: Array,
 ) -> None:
     """image = S block, then back += Sᵀ image, over bands first to last − 1.
 
-    An empty `block` or `back` skips its half, and an empty `image` is not written. The columns
-    of `image` from `left` on are used. `band` is scratch space, as wide as `block` and `back`.
+    An empty `block` or `back` skips its half, and an empty `image` is not written. `image` is held
+    transposed. `band` is scratch space, as wide as `block` and `back`.
     """
-    width = min(band.shape[1], image.shape[1] - left)
     for number in range(first, last):
-        entries = slice(starts[number], starts[number + 1])
-        rows = image[number << bits : (number + 1) << bits]
         if len(block):
             for position in range(band.size):
                 band.flat[position] = 0
-            _add_to_rows(values[entries], cells[entries], bits, band, block)
-        for row in range(len(rows)):
-            outer, inner = rows[row, left:], band[row]
-            source, target = (inner, outer) if len(block) else (outer, inner)
-            for column in range(width):
-                target[column] = source[column]
+            _add_to_rows(bounds[number], values, cells, bits, band, block)
+        for column in range(len(image)):
+            part = image[column, number << bits : (number + 1) << bits]
+            for row in range(len(part)):
+                if len(block):
+                    part[row] = band[row, column]
+                else:
+                    band[row, column] = part[row]
         if len(back):
-            _add_to_columns(values[entries], cells[entries], bits, band, back)
-
-
-@inlined
-def _find_cursors(keys: Array, shift: int, first: int, cursors: Array) -> None:
-    """Where each group of 2^shift keys starts, once they are sorted."""
-    for group in range(len(cursors)):
-        cursors[group] = 0
-    for position in range(len(keys)):
-        cursors[keys[position] >> np.uint32(shift)] += 1
-    for group in range(len(cursors)):
-        first, cursors[group] = first + cursors[group], first
+            _add_to_columns(bounds[number], values, cells, bits, band, back)
 
 
 @kernel
-def sort_into_bands(
+def deal_into_bands(
     starts: Array,
     columns: Array,
     values: Array,
     first: int,
     last: int,
     bits: int,
-    shift: int,
     transposed: bool,
     cursors: Array,
     cells: Array,
     moved: Array,
 ) -> None:
-    """Sort the entries of rows first to last − 1 by column >> shift. `cursors` gets their ends.
-
-    The rows are one band, or with `transposed` they are all the columns of the banded matrix.
-    """
-    _find_cursors(columns[starts[first] : starts[last]], shift, starts[first], cursors)
+    """Move rows first to last − 1, each entry to its band's cursor."""
     mask = (1 << bits) - 1
-    for row in range(first, last):
-        for position in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            column = columns[position]
-            group = column >> np.uint32(shift)
-            place = np.uint64(cursors[group])
-            cursors[group] += 1
-            cells[place] = (
-                (row << bits | column & mask) if transposed else (column << bits | row & mask)
-            )
-            moved[place] = values[position]
+    for line in range(first, last):
+        for position in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
+            row, column, place = line, columns[position] + 0, np.uint64(position)
+            if transposed:
+                row, column, band = column, row, np.uint64(column >> bits)
+                place = np.uint64(cursors[band])
+                cursors[band] += 1
+            cells[place], moved[place] = column << bits | row & mask, values[position]
+
+
+@kernel
+def sort_into_runs(
+    given_cells: Array,
+    given_values: Array,
+    bits: int,
+    plan: Array,
+    bounds: Array,
+    cells: Array,
+    values: Array,
+) -> None:
+    """Sort one band. `bounds` gets where each length of run ends. `plan` is scratch space.
+
+    For each column it holds the next place, the end of the longest runs, and the place of the rest.
+    """
+    for column in range(len(plan)):
+        plan[column, 0] = 0
+    for position in range(len(cells)):
+        plan[given_cells[position] >> np.uint32(bits), 0] += 1
+    threes = twos = ones = 0
+    for column in range(len(plan)):
+        rest = plan[column, 0] & 3
+        threes, twos, ones = threes + 3 * (rest == 3), twos + 2 * (rest == 2), ones + (rest == 1)
+    ones = len(cells) - ones
+    twos = ones - twos
+    threes, fours = twos - threes, 0
+    for column in range(len(plan)):
+        count = plan[column, 0] + 0
+        rest = count & 3
+        later = threes * (rest == 3) + twos * (rest == 2) + ones * (rest == 1)
+        threes, twos, ones = threes + 3 * (rest == 3), twos + 2 * (rest == 2), ones + (rest == 1)
+        plan[column, 0] = fours if count > rest else later
+        fours += count - rest
+        plan[column, 1], plan[column, 2] = fours, later
+    bounds[1], bounds[2], bounds[3] = bounds[0] + fours, bounds[0] + threes, bounds[0] + twos
+    for position in range(len(cells)):
+        column = given_cells[position] >> np.uint32(bits)
+        place, after = plan[column, 0], plan[column, 0] + np.uint32(1)
+        plan[column, 0] = plan[column, 2] if after == plan[column, 1] else after
+        cells[place], values[place] = given_cells[position], given_values[position]

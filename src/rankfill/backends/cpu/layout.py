@@ -63,6 +63,18 @@ class Layout:
             self._work[row_cost] = self.starts + row_cost * np.arange(len(self.starts))
         return threads.over_runs(task, self._work[row_cost], work_per_entry)
 
+    def over_groups_of_columns(self, move: Callable[[int, int, Array], None], shift: int) -> Array:
+        """Sort the entries by column >> shift, and return where each group starts.
+
+        Calls move(first, last, cursors) side by side, with the places for those rows' entries.
+        """
+        runs = self.over_rows(lambda first, last: (first, last), _SORT_COST)
+        pieces = [slice(self.starts[first], self.starts[last]) for first, last in runs]
+        groups = ((self.shape[1] - 1) >> shift) + 1
+        starts, cursors = _places(_count(self.columns, groups, shift, pieces))
+        threads.run(lambda part: move(*runs[part], cursors[part]), len(runs))
+        return starts
+
     def select(self, chosen: Array) -> "Layout":
         """The layout of the entries at which the mask `chosen` is true."""
         # Positions take eight bytes each, so list those of the smaller part.
@@ -90,9 +102,9 @@ def _pieces(count: int) -> list[slice]:
     return threads.over_range(lambda piece: piece, count, count * _SORT_COST)
 
 
-def _count(keys: Array, size: int, shift: int = 0) -> Array:
+def _count(keys: Array, size: int, shift: int = 0, pieces: list[slice] | None = None) -> Array:
     """How often each key >> shift occurs, one row for each piece of `keys`."""
-    pieces = _pieces(len(keys))
+    pieces = pieces or _pieces(len(keys))
     counts = np.zeros((len(pieces), size), np.int64)
     threads.run(
         lambda k: pattern_kernels.count_keys(keys[pieces[k]], shift, counts[k]), len(pieces)

@@ -44,10 +44,11 @@ def aligned_full(rows: int, width: int, dtype: np.dtype[Any], value: float) -> A
     return block
 
 
-def pack(block: Array, dtype: np.dtype[Any]) -> Array:
+def pack(block: Array, dtype: np.dtype[Any], least_bytes: int = 0) -> Array:
     """A copy of `block` in the form that kernels need: aligned, and padded with zeros."""
     rows, width = block.shape
-    packed = aligned_empty(rows, padded_width(width, dtype.itemsize), dtype)
+    padded = padded_width(max(width, least_bytes // dtype.itemsize), dtype.itemsize)
+    packed = aligned_empty(rows, padded, dtype)
     packed[:, :width] = block
     packed[:, width:] = 0
     return packed
@@ -194,11 +195,13 @@ def for_each_panel(
     width: Any,
     body: Callable[[Panel], None],
     most_lines: int = MAX_PANEL_BYTES // LINE_BYTES,
+    least_bytes: int = 0,
 ) -> None:
     """Emit `body` over the columns of a block whose width came from `padded_width`."""
     line = _lanes(scalar)
     widest = line * most_lines
     shapes = [(1 << power, 1) for power in range(line.bit_length() - 1)]
+    shapes = [shape for shape in shapes if shape[0] * LINE_BYTES >= least_bytes * line]
     shapes += [(line, registers) for registers in range(1, most_lines + 1)]
 
     with cgutils.for_range_slice(builder, index(0), width, index(widest)) as (first, _):

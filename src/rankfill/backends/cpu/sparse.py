@@ -66,7 +66,7 @@ class SparseMatrix(CompressedRows[Layout], Fused):
         return hash(tuple(zlib.crc32(array.data) for array in self._csr))
 
     def for_products(self, transposed: bool) -> Operator:
-        if not suits_bands(self.layout):
+        if not suits_bands(self.layout, transposed):
             return super().for_products(transposed)
         return BandedMatrix(self.layout, self.values, transposed)
 
