@@ -161,3 +161,14 @@ def test_the_path_equals_separate_fits():
     assert_allclose(model.cv_errors_.T.ravel(), -search.cv_results_["mean_test_score"])
     assert {"alpha": model.alpha_, "n_components": model.n_components_} == search.best_params_
     assert_allclose(model.coef_path_[1, 2], SVDRegressor(6, alpha=1e5).fit(X, Y).coef_)
+
+
+@pytest.mark.parametrize("condition", [1, 300, 3e3, 1e7])
+@pytest.mark.parametrize("alpha", [0, 1e-4])
+def test_regression_keeps_its_digits_on_either_side_of_the_gram_route(condition, alpha):
+    rng = np.random.default_rng(0)
+    u, v = (np.linalg.qr(rng.normal(size=(side, 12)))[0] for side in (200, 12))
+    s, y = np.geomspace(1, 1 / condition, 12), rng.normal(size=200)
+    model = SVDRegressor(alpha=alpha, fit_intercept=False).fit(u * s @ v.T, y)
+    exact = v @ (u.T @ y * s / (s**2 + alpha))
+    assert np.abs(model.coef_ - exact).max() < max(1e-11, 1e-14 * condition) * np.abs(exact).max()

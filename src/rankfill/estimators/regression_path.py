@@ -1,13 +1,52 @@
 """Every principal-component and ridge regression of one data set, from one SVD."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rankfill.api.inputs import is_sparse
+from rankfill.api.matrix_inputs import as_matrix
+from rankfill.api.standardised import Standardised
 from rankfill.api.svds import svds
+from rankfill.core import threads
 from rankfill.core.protocols import Array
 from rankfill.estimators.base import project
+
+# XᵀX keeps about ten digits of the least σ up to this condition number.
+_MOST_CONDITION = 1e3
+
+
+class _Spectrum(NamedTuple):
+    s: Array
+    v: Array
+    projections: Array  # Uᵀy
+    center: Array | None
+    scale: Array | None
+
+
+def _by_gram(data: Any, targets: Array, center: bool, scale: bool, seed: int) -> _Spectrum | None:
+    """Without ever forming U. None if the columns are too near dependence for that."""
+    standard = Standardised(as_matrix(data), center, scale, np.random.default_rng(seed))
+    operator = standard.operator
+    gram = operator.gram_operator(formed=True).to_dense()
+    with threads.lent_to_blas(len(gram) ** 3):
+        squares, v = np.linalg.eigh(gram)
+    if not squares[0] * _MOST_CONDITION**2 > squares[-1]:
+        return None
+    s, v = np.sqrt(squares[::-1, None]), np.ascontiguousarray(v[:, ::-1])
+    projections = v.T @ operator.rmatmul(targets) / s
+    # One step of refinement gives least squares its remaining digits.
+    projections += v.T @ operator.rmatmul(targets - operator.matmul(v @ (projections / s))) / s
+    return _Spectrum(s[:, 0] * standard.unit, v, projections, standard.center, standard.scale)
+
+
+def _by_svd(
+    data: Any, targets: Array, center: bool, scale: bool, seed: int, count: int
+) -> _Spectrum:
+    # Coefficients divide by σ, so they need more digits than the default tolerance gives.
+    method = "gesdd" if count == min(data.shape) and not is_sparse(data) else "auto"
+    svd = svds(data, count, center=center, scale=scale, tol=1e-11, method=method, seed=seed)
+    return _Spectrum(svd.s, svd.vt.T, svd.u.T @ targets, svd.center, svd.scale)
 
 
 class RegressionPath:
@@ -16,19 +55,20 @@ class RegressionPath:
     def __init__(
         self, data: Any, targets: Array, most: int | None, center: bool, scale: bool, seed: int
     ) -> None:
-        count = min(most or min(data.shape), *data.shape)
-        full = count == min(data.shape)
-        # Coefficients divide by σ, so they need more digits than the default tolerance gives.
-        method = "gesdd" if full and not is_sparse(data) else "auto"
-        svd = svds(data, count, center=center, scale=scale, tol=1e-11, method=method, seed=seed)
+        (rows, cols), self.target_mean = data.shape, targets.mean(axis=0) * center
+        count, job = (
+            min(most or cols, rows, cols),
+            (data, targets - self.target_mean, center, scale, seed),
+        )
+        found = _by_gram(*job) if count == cols < rows else None
+        s, v, projections, self.center, self.scale = found or _by_svd(*job, count)
         # Centring leaves rounding errors in proportion to the means, which are no part of the rank.
-        means = 0 if svd.center is None else svd.center / (1 if svd.scale is None else svd.scale)
-        size = max(data.shape) * svd.s[0] + np.abs(means).max() * data.shape[0] ** 0.5
-        self.rank = int((svd.s > size * np.finfo(np.float64).eps).sum())
-        self.s, self.v = svd.s[: self.rank], svd.vt[: self.rank].T
-        self.center, self.scale = svd.center, svd.scale
-        self.target_mean = targets.mean(axis=0) * center
-        self.projections = svd.u[:, : self.rank].T @ (targets - self.target_mean)
+        means = (
+            0 if self.center is None else self.center / (1 if self.scale is None else self.scale)
+        )
+        size = max(rows, cols) * s[0] + np.abs(means).max() * rows**0.5
+        self.rank = rank = int((s > size * np.finfo(np.float64).eps).sum())
+        self.s, self.v, self.projections = s[:rank], v[:, :rank], projections[:rank]
 
     def _weights(self, alpha: float) -> Array:
         return self.projections / (self.s + alpha / self.s)[:, None]
