@@ -7,6 +7,7 @@ import numpy as np
 
 from rankfill.completion.problem import Problem
 from rankfill.completion.tape import step
+from rankfill.core.arrays import times_columns
 from rankfill.core.dense import column_dots, inner, product
 from rankfill.core.factors import Model, Triplets
 from rankfill.core.protocols import Array, Observed
@@ -59,9 +60,9 @@ class HardThreshold:
     @step
     def advance(self, damping: float = 1.0) -> None:
         current, residual, size = self.triplets, self.residual, self.sizes[-1]
-        direction, length = self._plan()
+        direction, length, back = self._plan()
         for halving in range(_MOST_HALVINGS):
-            self._move_to(self._threshold(current, direction, damping * length / 2**halving))
+            self._move_to(self._threshold(current, direction, damping * length / 2**halving, back))
             if not self.safeguard or self.sizes[-1] <= size:
                 return
             self.sizes.pop()
@@ -69,32 +70,41 @@ class HardThreshold:
         self.triplets, self.residual = current, residual
         self.sizes.append(size)
 
-    def _threshold(self, point: Triplets, direction: Observed, length: float) -> Triplets:
+    def _threshold(
+        self, point: Triplets, direction: Observed, length: float, back: Array | None = None
+    ) -> Triplets:
         moved = PlusLowRank(direction, *point.factors(), factor=length)
-        return self.engine.top(moved, self.rank).first(self.rank)
+        if back is None:
+            return self.engine.top(moved, self.rank).first(self.rank)
+        back = length * back
+        back[:, : len(point.s)] += times_columns(point.v, point.s)
+        return self.engine.top_given(moved, self.rank, back).first(self.rank)
 
     def _move_to(self, triplets: Triplets) -> None:
         self.triplets = triplets
         self.residual = self.problem.observed.residual(*triplets.factors())
         self.sizes.append(self.residual.norm())
 
-    def _plan(self) -> tuple[Observed, float]:
-        """The direction, and the step ‖G‖² / ‖P(G)‖² that is best for its projection G."""
-        residual, (u, _, v) = self.residual, self.triplets
+    def _plan(self) -> tuple[Observed, float, Array | None]:
+        """The direction, and the step ‖G‖² / ‖P(G)‖² that is best for its projection G.
+
+        Where that takes the direction's product with the left vectors, the engine gets it too.
+        """
+        residual, (u, _, v), back = self.residual, self.triplets, None
         if not isinstance(self.rule, str):
-            return residual, self.rule
+            return residual, self.rule, None
         if self.rule == "conjugate":
-            return self._plan_conjugate()
+            return *self._plan_conjugate(), None
         if self.rule == "mu1":
-            left = u
-            right = free = residual.rmatmul(u)
+            left, back = u, residual.rmatmul(self.engine.with_spares(u))
+            right = free = back[:, : u.shape[1]]
         else:
             free = residual.matmul(v)
             if self.rule == "mu3":
                 free = product(u, inner(u, free))
             left, right = free, v
         curvature = residual.sample(left, right).norm() ** 2
-        return residual, _squares(free) / curvature if curvature else 0.0
+        return residual, _squares(free) / curvature if curvature else 0.0, back
 
     def _plan_conjugate(self) -> tuple[Observed, float]:
         """Make the direction's tangent part conjugate to the last one's, and search that line."""

@@ -13,10 +13,10 @@ from rankfill.core.dense import inner, product
 from rankfill.core.errors import check_choice, check_count
 from rankfill.core.factors import Triplets
 from rankfill.core.limits import check_fits
-from rankfill.core.protocols import Operator
+from rankfill.core.protocols import Array, Operator
 from rankfill.linalg.lanczos_svd import lanczos_svd
 from rankfill.linalg.operators import as_scipy
-from rankfill.linalg.subspace import subspace_step, subspace_steps
+from rankfill.linalg.subspace import step_from_image, subspace_step, subspace_steps
 
 ENGINE_NAMES = ("auto", "subspace", "lanczos", "randomized", "arpack", "gesvd", "gesdd")
 
@@ -47,6 +47,14 @@ class Engine(ABC):
     @abstractmethod
     def top(self, operator: Operator, count: int) -> Triplets:
         """At least `count` leading triplets."""
+
+    def with_spares(self, left: Array) -> Array:
+        """The last left vectors, and any others whose product `top_given` can use."""
+        return left
+
+    def top_given(self, operator: Operator, count: int, back: Array) -> Triplets:
+        """`top`, for a caller that already has Aᴴ times what `with_spares` returned."""
+        return self.top(operator, count)
 
     def above(
         self,
@@ -135,9 +143,28 @@ class Subspace(Engine):
         self.last: Triplets | None = None
         self.count, self.growth, self.wide = 1, 0.0, self.WIDE
 
-    def top(self, operator: Operator, count: int) -> Triplets:
+    def _width(self, operator: Operator, count: int) -> int:
         # Kernels take columns eight at a time, so the rest of the eight come free.
-        width = min(-(-(count + self.SPARE) // 8) * 8, *operator.shape)
+        return min(-(-(count + self.SPARE) // 8) * 8, *operator.shape)
+
+    def _is_calm(self, before: Triplets, after: Triplets, count: int) -> bool:
+        return bool(np.abs(before.s[:count] - after.s[:count]).max() <= self.CALM * after.s[0])
+
+    def with_spares(self, left: Array) -> Array:
+        if self.last is None or len(self.last.s) >= self.wide * min(map(len, self.last[::2])):
+            return left
+        return np.hstack([left, self.last.u[:, left.shape[1] :]])
+
+    def top_given(self, operator: Operator, count: int, back: Array) -> Triplets:
+        """That product is the first half of a step from the left."""
+        if (before := self.last) and back.shape[1] == self._width(operator, count):
+            self.last = step_from_image(operator.adjoint(), back, operator.matmul(back)).swap()
+            if self._is_calm(before, self.last, count):
+                return self.last
+        return self.top(operator, count)
+
+    def top(self, operator: Operator, count: int) -> Triplets:
+        width = self._width(operator, count)
         if width >= self.wide * min(operator.shape):
             self.last = _by_gram(operator, count, width + width // 4)
             return self.last or Lapack(self.rng, "gesdd").top(operator, count)
@@ -148,8 +175,8 @@ class Subspace(Engine):
         # A matrix that has changed much, or new columns, need more than the one step.
         for step in range(self.MOST_STEPS):
             before, self.last = self.last, subspace_step(operator, start)
-            start, new, compared = self.last.v, self.last.s[:count], step >= bool(fresh)
-            if before and compared and np.abs(before.s[:count] - new).max() <= self.CALM * new[0]:
+            start = self.last.v
+            if before and step >= bool(fresh) and self._is_calm(before, self.last, count):
                 break
         assert self.last is not None
         return self.last

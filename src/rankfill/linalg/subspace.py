@@ -11,7 +11,11 @@ from rankfill.linalg.orthogonal import whitener
 
 def subspace_step(operator: Operator, right: Array) -> Triplets:
     """The SVD of Q Qᴴ A, where Q is an orthonormal basis of A · right."""
-    image, back = operator.round_trip(right)
+    return step_from_image(operator, *operator.round_trip(right))
+
+
+def step_from_image(operator: Operator, image: Array, back: Array) -> Triplets:
+    """The same, given A · right, and Aᴴ times that."""
     whiten = whitener(inner(image, image), float(np.finfo(operator.dtype).eps) ** 0.2)
     if whiten is not None:
         # Q = image · whiten, so Qᴴ A Aᴴ Q needs only small matrices.
