@@ -145,3 +145,14 @@ def test_a_narrow_ill_conditioned_matrix_is_recovered():
     sample = rf.generate.low_rank((300, 40), 4, condition=1e5, observed=0.6, seed=1)
     fit, hidden = rf.complete(sample.observed), sample.held_out
     assert np.abs(fit.predict(hidden.rows, hidden.cols) - hidden.values).max() < 1e-6
+
+
+@pytest.mark.filterwarnings("ignore:Low rank does not beat")
+def test_many_weak_directions_get_a_high_rank_and_pure_noise_does_not():
+    sample, rng = rf.generate.thesis(100, 50, observed=0.6), np.random.default_rng(0)
+    held = sample.held_out
+    fits = rf.complete(sample.observed), rf.complete(sample.observed, "bayes")
+    ours, bayes = (np.std(fit.predict(held.rows, held.cols) - held.values) for fit in fits)
+    assert ours < 0.96 * min(bayes, held.values.std())
+    noise = np.where(rng.random((100, 100)) < 0.6, rng.normal(size=(100, 100)), np.nan)
+    assert rf.complete(noise).method == "bayes"

@@ -1,6 +1,9 @@
 """The default: tell exact low rank from noisy ratings and tables, and run the method that suits."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, ClassVar, NamedTuple
 
 from rankfill.completion import driver
@@ -12,6 +15,7 @@ from rankfill.completion.newton_step import freedom
 from rankfill.completion.problem import Problem
 from rankfill.completion.scaling import resolve_sides
 from rankfill.completion.survey import Survey
+from rankfill.completion.svt import SVT
 
 # Shares of the baseline's held-out error. Under the first, the data counts as nearly exact. Under
 # the second, it may be exact in a way that draws are slow to reach.
@@ -20,6 +24,8 @@ _NEARLY_EXACT, _SUSPICIOUS = 0.03, 0.15
 _NARROW = 64
 # Rivals differ by tens of percent on tables, and by tenths on ratings.
 _TABLE_TOL = 0.02
+# Above this share of the baseline's error, a low rank has found next to nothing.
+_FRUITLESS = 0.97
 _STOPPED = (Status.INTERRUPTED, Status.CALLBACK)
 
 
@@ -63,6 +69,48 @@ class _Trial(GaussNewton):
         return not chosen.loose and (proven or (chosen.heldout_rmse or 0) < self.hurdle * baseline)
 
 
+@dataclass(frozen=True)
+class _HighRank(SVT):
+    """Ends without a fit unless its held-out error is under `hurdle`."""
+
+    hurdle: float = 0.0
+
+    def searches(self) -> bool:
+        return True
+
+    def iterate(self, problem: Problem) -> Iterator[Iterate]:
+        training = problem.training
+        for trial in islice(super().iterate(training), 100):
+            yield replace(trial, searching=True)
+            if trial.converged:
+                break
+        if (error := training.score(trial.model)) < self.hurdle:
+            for final in super().iterate(problem):
+                yield replace(final, heldout_rmse=error, trial=trial.model)
+
+
+def _may_have_high_rank(problem: Problem) -> bool:
+    """Whether there are entries enough to show one, and few enough cells to fit one quickly."""
+    shape = problem.data.shape
+    return problem.density >= 0.4 and min(shape) > _NARROW and math.prod(shape) <= 2**22
+
+
+def _try_high_rank(
+    settings: Settings, problem: Problem, rival: Iterate, observe: Observer
+) -> Choice:
+    """The exact fit of small norm gains a little from many weak directions, which Bayes drops."""
+    training = problem.training
+    assert training.held_out is not None
+    # Near σ₁ of pure noise. A larger threshold overfits, and a smaller one predicts zero.
+    tau = 0.85 * sum(map(math.sqrt, problem.data.shape)) * problem.typical_size
+    method = SVT(tau, tol=settings.tol or 1e-2, max_iter=settings.max_iter)
+    # It must win by more than chance would let it.
+    margin = 0.2 / max(training.held_out.count, 1) ** 0.5
+    hurdle = training.score(rival.trial or rival.model) * (1 - margin)
+    outcome = driver.run(_HighRank(**vars(method), hurdle=hurdle), problem, observe)
+    return Choice(method, problem, outcome, "no low rank fits, and a high one does a little better")
+
+
 def run(
     settings: Settings,
     problem: Problem,
@@ -104,4 +152,15 @@ def run(
         second = try_exact(share / 2, False)
         if second.outcome.status == Status.CONVERGED:
             return second
+    is_open = (
+        plain and outcome.status == Status.CONVERGED and not (settings.rank or survey.rating_scale)
+    )
+    if is_open and share > _FRUITLESS and _may_have_high_rank(problem):
+        sides = resolve_sides(
+            "mean" if center is None else center, survey.is_mixed if scale is None else scale
+        )
+        wide = replace(problem, center=sides[0], scale=sides[1], init=None)
+        third = _try_high_rank(settings, wide, outcome.iterate, observe)
+        if third.outcome.status == Status.CONVERGED:
+            return third
     return Choice(bayes, noisy, outcome, survey.reason, survey.rating_scale)
