@@ -73,8 +73,22 @@ def als():
         theirs = timed(partial(peer.fit, matrix))[1]
     pairs = entries.row_labels.find(data.users), entries.col_labels.find(data.movies)
     errors = (f"{data.rmse(each.predict(*np.maximum(pairs, 0))):.4f}" for each in (peer, fit))
-    table = Table("Ten sweeps at rank 32", "its RMSE", "ours", "cmfrec (s)", "ours (s)", "ratio")
-    table.row(*errors, *table.ratio(theirs, ours))
+    squares = [sum(np.sum(f * f, dtype=float) for f in (peer.A_, peer.B_)), 2 * fit.s.sum()]
+    some = slice(None, None, 10)  # of the entries, whose misfit stands for all
+    misfits = (
+        10
+        * np.sum(
+            (each.predict(matrix.row[some], matrix.col[some]) - matrix.data[some]) ** 2.0,
+            dtype=float,
+        )
+        for each in (peer, fit)
+    )
+    objectives = (f"{(a + LAM * b) / 2:.5g}" for a, b in zip(misfits, squares, strict=True))
+    table = Table(
+        "Ten sweeps at rank 32",
+        *("its RMSE", "ours", "its objective", "ours", "cmfrec (s)", "ours (s)", "ratio"),
+    )
+    table.row(*errors, *objectives, *table.ratio(theirs, ours))
 
 
 def auto():

@@ -56,3 +56,17 @@ def test_chosen_penalty_beats_the_baseline_and_scores_itself_honestly(method):
 def test_bad_weights(weights):
     with pytest.raises(rf.InputError, match="weight"):
         rf.complete(low_rank()[1], "als", weights=weights)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_rows_solved_in_tiles_end_as_those_solved_whole(weighted, monkeypatch):
+    rng = np.random.default_rng(0)
+    data = rng.normal(size=(700, 3)) @ rng.normal(size=(3, 45)) + rng.normal(size=(700, 45))
+    data[rng.random(data.shape) < 0.3] = np.nan
+    settings = {"rank": 5, "weights": rng.random(data.shape) + 0.5 if weighted else None}
+    whole = rf.complete(data, rf.ALS(3), **settings)
+    monkeypatch.setattr("rankfill.backends.cpu.sparse._TILE_BYTES", 2**13)
+    monkeypatch.setattr("rankfill.backends.cpu.sparse._TILED_ROWS", 16)
+    tiled = rf.complete(data, rf.ALS(3), **settings)
+    assert 0 < np.abs(tiled.fill() - whole.fill()).max() < 1e-9
+    assert tiled.objective == pytest.approx(whole.objective, rel=1e-12)

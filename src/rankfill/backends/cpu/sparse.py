@@ -27,6 +27,7 @@ _CACHED_CELLS = 2**19
 # Fetching an entry costs about as much as this many multiply-adds.
 _ENTRY_COST = 8
 _STAGED_ENTRIES = 64
+_TILE_BYTES, _TILED_ROWS, _LEAST_PER_TILE = 2**23, 1024, 32
 
 
 def typical_squares(layout: Any, right: Array) -> Array:
@@ -205,10 +206,22 @@ class SparseMatrix(CompressedRows[Layout], Fused):
             solutions,
         )
 
+        # Long rows would each fetch a large `right` from memory, once a pass. A group shares that.
+        tile, group = max(_TILE_BYTES // max(right.strides[0], 1), 1), _TILED_ROWS
+        if (
+            self.count < _LEAST_PER_TILE * self.shape[0] * len(right) / tile
+            or len(right) < 2 * tile
+        ):
+            tile, group = len(right), 1
+
         def task(first: int, last: int) -> tuple[float, float]:
-            vectors = pack(np.zeros((4, width)), self.dtype)
-            per_entry = np.ones((2, self.layout.longest_row), self.dtype)
-            arguments: tuple[Any, ...] = (*self._csr, first, last, *fixed, vectors, per_entry)
+            vectors = aligned_full(group * solve_kernels.VECTORS, width, self.dtype, 0)
+            scratch = (
+                vectors.reshape(group, solve_kernels.VECTORS, width),
+                np.zeros((group, solve_kernels.SUMS)),
+                np.ones((2, self.layout.longest_row), self.dtype),
+            )
+            arguments: tuple[Any, ...] = (*self._csr, first, last, *fixed, tile, *scratch)
             return solve_kernels.conjugate_gradients(*arguments)
 
         losses = self.layout.over_rows(task, 2 * (width + _ENTRY_COST) * (steps + 1))
