@@ -21,6 +21,7 @@ from benchmarks import (
 SUITES = {
     "start-up": start_up.start_up,
     "sweep": sweep.sweep,
+    "sweep-commands": sweep.sweep_commands,
     "ratings": defaults.ratings,
     "tables": defaults.tables,
     "few-entries": defaults.few_entries,

@@ -1,4 +1,4 @@
-"""SVT and NIHT as one would write them from the papers, in NumPy and SciPy."""
+"""Our algorithms as one would first write them, in NumPy and SciPy."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -50,6 +50,26 @@ def dense_niht(data, rank, tol, max_iter):
         projected = u @ (u.T @ residual)
         point = estimate + np.sum(projected**2) / np.sum((seen * projected) ** 2) * residual
     return float(size)
+
+
+def dense_soft_impute(data, lam, goal):
+    seen, estimate = ~np.isnan(data), np.zeros_like(data)
+    while True:
+        u, s, vt = np.linalg.svd(np.where(seen, data, estimate), full_matrices=False)
+        u, s, vt = u[:, s > lam], s[s > lam] - lam, vt[s > lam]
+        estimate = (u * s) @ vt
+        if np.nansum((data - estimate) ** 2) / 2 + lam * s.sum() <= goal:
+            return estimate
+
+
+def fold_in(rows, right, lam):
+    """One ridge regression for each row with NaN, batched."""
+    seen, known = ~np.isnan(rows), np.nan_to_num(rows)
+    squares = (right[:, :, None] * right[:, None]).reshape(len(right), -1)
+    grams = (seen @ squares).reshape(len(rows), *right.shape[1:] * 2) + lam * np.eye(right.shape[1])
+    return np.where(
+        seen, rows, np.linalg.solve(grams, (known @ right)[..., None])[..., 0] @ right.T
+    )
 
 
 def inpaint_in_numpy(picture, missing):

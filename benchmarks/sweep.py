@@ -1,10 +1,9 @@
 """Each feature at three sizes, on awkward inputs, beside a peer or plain NumPy and SciPy."""
 
-import subprocess
-import sys
 import tempfile
 import warnings
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -12,14 +11,20 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 import scipy.sparse.linalg as spla
+from PIL import Image
 from sklearn import decomposition, linear_model
+from sklearn.datasets import load_sample_image
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
+from threadpoolctl import threadpool_limits
 
 import rankfill as rf
+from benchmarks import plain
 from benchmarks.datasets import decaying_dense, graph, pair_products, skewed_ratings
+from benchmarks.sweep_commands import commands
 from benchmarks.timing import Table, timed
-from rankfill import estimators
+from rankfill import estimators, image
+from rankfill.image.smooth import fill_smoothly
 
 # Each side's length, over the usual. The entries then differ a hundredfold, and tenfold.
 _SIZES = {"tiny": 0.1, "usual": 1, "large": 10**0.5}
@@ -53,21 +58,84 @@ def _decompositions(factor, _):
         partial(rf.eigsh, edges, 7, "LA"),
         partial(spla.eigsh, edges, 7, which="LA", tol=1e-8),
     )
+    links = sp.csr_array(edges / np.maximum(edges.sum(axis=0), 1))
+    yield "eigs, k = 7", partial(rf.eigs, links, 7), partial(spla.eigs, links, 7, tol=1e-8)
     for name, data in (("PCA", pd.DataFrame(dense)), ("TruncatedSVD", sparse)):
         solver = {"svd_solver" if name == "PCA" else "algorithm": "arpack", "tol": 1e-4}
         models = getattr(estimators, name)(7), getattr(decomposition, name)(7, **solver)
         yield f"{name}, k = 7", *(partial(model.fit_transform, data) for model in models)
+        yield f"{name}.transform", *(partial(model.transform, data) for model in models)
     tall = dense[:, : dense.shape[1] // 5].copy()
     models = estimators.SVDRegressor(), linear_model.LinearRegression()
     yield "SVDRegressor", *(partial(model.fit, tall, dense[:, -1]) for model in models)
 
 
-def _table(factor):
+def _methods(factor, _):
+    from cmfrec import CMF
+
+    shape, share = np.add(_sides(factor, 280, 170), 30), min(0.35 / factor**0.5, 0.7)
+    seen = rf.generate.low_rank(tuple(shape.tolist()), 7, observed=share, seed=46).observed
+    sparse, data = (
+        sp.csr_array((seen.values, (seen.rows, seen.cols)), seen.shape),
+        np.full(shape, np.nan),
+    )
+    data[seen.rows, seen.cols] = seen.values
+    tau, lam = np.sqrt(shape.prod()) * 5 * seen.values.std() / 7**0.5, rf.lambda_max(data) / 20
+    yield (
+        "complete, svt",
+        partial(rf.complete, sparse, rf.SVT(tau, 1.2 / share), max_iter=100),
+        partial(plain.sparse_svt, sparse, tau, 1.2 / share, max_iter=100),
+    )
+    for name in ("niht", "gauss-newton"):
+        ours = partial(rf.complete, data, name, rank=7, tol=1e-5)
+        yield f"complete, {name}", ours, partial(plain.dense_niht, data, 7, 1e-5, 10_000)
+    ours = partial(rf.complete, data, rf.SoftImpute(lam))
+    goal = ours().objective * (1 + 1e-6)
+    yield "complete, soft-impute", ours, partial(plain.dense_soft_impute, data, lam, goal)
+    ratings = sp.coo_matrix(_ratings(factor).coo())
+    peer = CMF(k=7, lambda_=10.0, niter=10, use_float=False, verbose=False)
+    peer.finalize_chol = peer.precompute_for_predictions = False
+
+    def theirs():
+        with threadpool_limits(1, "blas"):
+            peer.fit(ratings)
+
+    yield "complete, als", partial(rf.complete, ratings, rf.ALS(10), rank=7, max_iter=10), theirs
+
+
+def _picture(factor, *usual):
+    return np.asarray(
+        Image.fromarray(load_sample_image("flower.jpg")).resize(_sides(factor, *usual))
+    )
+
+
+def _images(factor, _):
+    picture = _picture(factor, 640, 430)
+    planes = np.moveaxis(picture, 2, 0).astype(np.float32)
+    theirs = partial(np.linalg.svd, planes, full_matrices=False)
+    yield "compress, rank 7", partial(image.compress, picture, 7), theirs
+    small = _picture(max(factor, 0.5), 110, 80)
+    missing = np.random.default_rng(47).random(small.shape[:2]) < 0.1
+
+    def in_numpy():
+        scaled = np.moveaxis(small, 2, 0).astype(np.float32, order="C") / 255 * ~missing
+        fill_smoothly(scaled, missing)
+        plain.inpaint_in_numpy(scaled, missing)
+
+    yield "inpaint", partial(image.inpaint, small, missing), in_numpy
+
+
+def _ratings(factor):
+    shape = _sides(factor, 3000, 800)
+    return skewed_ratings(shape, shape[0] * shape[1] // 20, seed=45)
+
+
+def _table(factor, missing=0.1):
     rng, (rows, cols) = np.random.default_rng(44), (round(1500 * factor**2) + 85, 20)
     table = rng.normal(size=(rows, 4)) @ rng.normal(size=(4, cols)) + rng.normal(
         0, 0.5, (rows, cols)
     )
-    return pd.DataFrame(np.where(rng.random(table.shape) < 0.1, np.nan, table)).add_prefix("x")
+    return pd.DataFrame(np.where(rng.random(table.shape) < missing, np.nan, table)).add_prefix("x")
 
 
 def _tables(factor, _):
@@ -76,13 +144,13 @@ def _tables(factor, _):
     yield "LowRankImputer.transform", *(partial(model.transform, table) for model in models)
 
 
+def _frame(factor):
+    rows, cols, values, _ = _ratings(factor)
+    return pd.DataFrame({"u": np.char.add("u", rows.astype(str)), "f": cols, "x": values})
+
+
 def _fits(factor, folder):
-    shape = _sides(factor, 3000, 800)
-    ratings = skewed_ratings(shape, shape[0] * shape[1] // 20, seed=45)
-    frame = pd.DataFrame(
-        {"u": np.char.add("u", ratings.rows.astype(str)), "f": ratings.cols, "x": ratings.values}
-    )
-    frame.to_csv(folder / "ratings.csv", index=False)
+    ratings, frame = _ratings(factor), _frame(factor)
 
     def by_pandas(table):
         return sp.csr_array((table.x, (pd.factorize(table.u)[0], pd.factorize(table.f)[0])))
@@ -106,10 +174,18 @@ def _fits(factor, folder):
         partial(fit.predict, rows, cols),
         partial(pair_products, left, right, rows, cols),
     )
+    yield (
+        "interval",
+        partial(fit.interval, rows, cols),
+        lambda: pair_products(left, right, rows, cols) + np.array([[-1], [1]]),
+    )
+    new = ratings.coo().tocsr()[: len(left) // 10].toarray()
+    new[new == 0] = np.nan
+    yield "transform", partial(fit.transform, new), partial(plain.fold_in, new, right, 1)
     yield "fill", fit.fill, partial(whole, values)
     yield (
         "recommend",
-        partial(fit.recommend, np.arange(shape[0])),
+        partial(fit.recommend, np.arange(len(left))),
         lambda: np.argpartition(whole(-np.inf), -10),
     )
     paths = folder / "m.rfm", folder / "m.npz"
@@ -121,52 +197,35 @@ def _fits(factor, folder):
     yield "load", partial(rf.load, paths[0]), lambda: dict(np.load(paths[1]))
 
 
-_IMPUTE = """
-import pandas as pd
-from sklearn.experimental import enable_iterative_imputer
-from sklearn.impute import IterativeImputer
-IterativeImputer().set_output(transform="pandas").fit_transform(pd.read_csv("t.csv")).to_csv("theirs.csv")
-"""
-
-
 def _commands(factor, folder):
-    def python(*arguments):
-        return partial(
-            subprocess.run,
-            [sys.executable, *arguments],
-            cwd=folder,
-            check=True,
-            capture_output=True,
-        )
-
-    _table(factor).to_csv(folder / "t.csv", index=False)
-    yield (
-        "rankfill complete",
-        python("-m", "rankfill.cli", "complete", "t.csv", "-o", "ours.csv"),
-        python("-c", _IMPUTE),
-    )
-    if factor < 1:
-        yield (
-            "rankfill --help",
-            python("-m", "rankfill.cli", "--help"),
-            python("-c", "import scipy.sparse.linalg"),
-        )
+    tables = _table(factor), _table(factor, missing=0)
+    return commands(folder, *tables, _picture(factor, 640, 430), with_help=factor < 1)
 
 
-def sweep():
+def _run(title, groups, most):
     ratios = {}
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         for size, factor in _SIZES.items():
-            for cases in (_decompositions, _tables, _fits, _commands):
+            _frame(factor).to_csv(Path(folder) / "ratings.csv", index=False)
+            for cases in groups:
                 for name, *calls in cases(factor, Path(folder)):
-                    ours, theirs = (timed(call, budget=1.5, most=3)[1] for call in calls)
+                    ours, theirs = (timed(call, budget=2.5, most=most)[1] for call in calls)
                     ratios.setdefault(name, {})[size] = ours, theirs / ours
-    table = Table("Our milliseconds, and the baseline's time over ours", "feature", *_SIZES)
+    table = Table(f"{title}: our milliseconds, and the baseline's time over ours", "", *_SIZES)
     for name, own in ratios.items():
         cells = (
             f"{1e3 * own[size][0]:,.1f}, {own[size][1]:.1f}x" if size in own else ""
             for size in _SIZES
         )
         table.row(name, *cells)
-    every = [ratio for own in ratios.values() for _, ratio in own.values()]
-    print(f"\nGeometric mean: {geometric_mean(every):.1f}x")
+    columns = [[own[size][1] for own in ratios.values() if size in own] for size in _SIZES]
+    table.row("geometric mean", *(f"{geometric_mean(column):.1f}x" for column in columns))
+    print(f"\nOver all {sum(map(len, columns))}: {geometric_mean(chain(*columns)):.2f}x")
+
+
+def sweep():
+    _run("Functions and estimators", (_decompositions, _methods, _tables, _images, _fits), most=4)
+
+
+def sweep_commands():
+    _run("Commands", (_commands,), most=3)
