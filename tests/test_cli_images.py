@@ -144,3 +144,10 @@ def test_bad_input(run, tmp_path, arguments, message):
     assert (code, errors.count("\n")) == (2, 1)
     assert message in errors
     assert not list(tmp_path.glob("*out*"))
+
+
+@pytest.mark.parametrize("pixels", [CAT[..., 0].astype(np.int8), np.dstack([CAT, CAT])[..., :5]])
+def test_a_tiff_of_signed_bytes_or_many_bands_is_read_as_written(pixels, run, tmp_path):
+    np.save(tmp_path / "in.npy", pixels)
+    assert run("inpaint", "in.npy", "--mask", "mask.png", "-o", "out.tif")[0] == 0
+    assert_array_equal(read_picture(tmp_path / "out.tif").pixels[~HOLE], pixels[~HOLE])

@@ -128,6 +128,16 @@ def test_repeated_cells_in_different_partitions(client):
     assert rf.Entries.from_frame(frame, duplicates="mean").matrix.some(3).tolist() == [4.5, 1, 2]
 
 
+def test_the_index_of_a_parquet_file_comes_first_on_a_cluster_too(client, run, tmp_path):
+    frame = long_frame(ratings((40, 30))[0])
+    frame.set_index(list(frame.columns[:2])).to_parquet(tmp_path / "r.parquet")
+    here, there = (
+        json.loads(run("svd", "r.parquet", "--json", "--layout", "long", *options)[1])["values"]
+        for options in ([], ["--scheduler", client.scheduler.address])
+    )
+    assert there == pytest.approx(here)
+
+
 def test_commands_on_partitioned_parquet(client, run, tmp_path):
     dd.from_pandas(long_frame(ratings((90, 60))[0]), npartitions=11).to_parquet(tmp_path / "parts")
     fitting = ["--method", "als", "--lam", "3", "--max-iter", "3"]

@@ -195,3 +195,10 @@ def test_the_svd_study(tmp_path):
     )
     assert (runs[runs.svd != "randomized"].residual < 1e-8).all()
     assert (runs[runs.svd == "randomized"].status == "not converged").all()
+
+
+def test_randomized_engines_of_other_settings_are_told_apart():
+    engines = [rf.Randomized(oversampling=2), rf.Randomized(oversampling=9)]
+    sample = rf.generate.low_rank((30, 20), 2, observed=0.7)
+    runs = rf.compare(sample, [rf.NIHT(rank=2)], svd=engines, repeats=1).runs
+    assert len({run.settings for run in runs}) == 2

@@ -271,3 +271,20 @@ def test_margins_of_a_sheet_and_a_range_index(tmp_path):
     assert rf.read(tmp_path / "t.xlsx").shape == (3, 3)
     GRID.set_axis(pd.RangeIndex(7, 10, name="id")).to_parquet(tmp_path / "t.parquet")
     assert list(rf.read(tmp_path / "t.parquet").row_ids) == ["7", "8", "9"]
+
+
+def test_a_parquet_folder_less_its_drafts_and_logs(tmp_path):
+    for name, part in (("a.PARQUET", LONG[:2]), ("b.pq", LONG[2:]), ("_temporary/0/c.pq", LONG)):
+        (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        part.assign(rating=part.rating + 9 * ("/" in name)).to_parquet(path, index=False)
+    assert sorted(rf.read(tmp_path, layout="long").values) == sorted(LONG.rating)
+
+
+def test_a_workbook_of_numbers_stored_as_text_is_read_from_its_first_used_sheet(tmp_path):
+    book = openpyxl.Workbook()
+    for title, rows in (("data", [["a", "b"], ["1.5", "2"], ["", "4"]]), ("notes", [["x", "y"]])):
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert rf.read(tmp_path / "t.xlsx").values.tolist() == [1.5, 2, 4]

@@ -167,3 +167,10 @@ def test_a_marker_that_matches_nothing_is_pointed_out():
 def test_one_matrix_says_that_it_cannot_restore_a_whole_line():
     with pytest.warns(rf.DataWarning, match="whole row or column of pixels"):
         inpaint(FACE, mask("lines"), method="als", rank=3, lam=100)
+
+
+def test_a_masked_array_adds_its_mask_to_the_one_given():
+    pixels, own, given = np.full((24, 24), 50, np.uint8), *np.zeros((2, 24, 24), bool)
+    own[3, 4] = given[15, 16] = True
+    pixels[own | given] = 255
+    assert (inpaint(np.ma.MaskedArray(pixels, own), given) == 50).all()

@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
+import numpy as np
+import pandas as pd
 import pytest
 from helpers import low_rank
 from numpy.testing import assert_allclose, assert_array_equal
@@ -95,3 +97,14 @@ def test_works_with_nowhere_to_cache(tmp_path):
 def test_importing_loads_no_numerics():
     code = "import sys, rankfill, rankfill.cli.main; print({'numpy', 'numba'} & set(sys.modules))"
     assert python(code).stdout == "set()\n"
+
+
+def test_a_command_that_keeps_pandas_out_still_writes_fine_times(tmp_path):
+    times = pd.date_range("2020", periods=12, freq="1001ns")
+    table = pd.DataFrame(np.random.default_rng(0).random((12, 3)), columns=list("abc"))
+    table.mask(table < 0.1).assign(at=times).to_parquet(tmp_path / "t.parquet")
+    line = [sys.executable, "-m", "rankfill.cli", "complete", "t.parquet", "-o", "out.xlsx"]
+    subprocess.run(line, cwd=tmp_path, check=True)
+    assert (
+        pd.read_excel(tmp_path / "out.xlsx", engine="calamine")["at"] - times
+    ).abs().max() < pd.Timedelta("1s")

@@ -159,3 +159,9 @@ def test_a_slack_bound_under_a_cap_is_least_squares():
         rf.complete(data, "niht", rank=3, tol=1e-10),
     )
     assert error(estimate(fit), estimate(free)) < 1e-3
+
+
+@pytest.mark.parametrize("job", [rf.soft_impute_path, rf.cross_validate])
+def test_several_fits_refuse_one_checkpoint(job, tmp_path):
+    with pytest.raises(rf.InputError, match="several fits"):
+        job(np.eye(6), checkpoint=tmp_path / "part")

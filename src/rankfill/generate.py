@@ -9,7 +9,7 @@ from rankfill.api.entries import Entries, check_shape
 from rankfill.api.inputs import read_source
 from rankfill.backends.cpu.pairs import predict_pairs
 from rankfill.core import threads
-from rankfill.core.errors import InputError, check_choice, check_count, check_positive
+from rankfill.core.errors import InputError, check_choice, check_count, check_positive, check_rank
 from rankfill.core.limits import check_fits
 from rankfill.core.protocols import Array
 
@@ -35,8 +35,7 @@ def _check(shape: tuple[int, int], rank: int, share: float, noise: float, seed: 
     check_positive("noise", noise, or_zero=True)
     check_count("seed", seed, least=0)
     _check_share("observed", share)
-    if rank > min(shape):
-        raise InputError(f"A {shape[0]} x {shape[1]} matrix cannot have rank {rank}. Lower it.")
+    check_rank(rank, shape)
     check_fits(shape, 64 * share, _SMALLER)
 
 
@@ -190,7 +189,7 @@ def hide(data: Any, share: float = 0.2, *, seed: int = 0) -> Sample:
     _check_share("hide", share)
     check_count("seed", seed, least=0)
     entries = read_source(data).entries
-    if len(entries) < 2:
+    if len(entries.values) < 2:
         raise InputError(f"There are {len(entries)} entries, too few to hide some.")
     # Not `split`: a method's own split, from the same seed, would find its cells already gone.
     count, labels = len(entries), (entries.row_labels, entries.col_labels)

@@ -40,6 +40,7 @@ from rankfill.core.errors import (
     InputError,
     check_count,
     check_positive,
+    check_rank,
 )
 from rankfill.core.factors import Model
 from rankfill.core.protocols import Array
@@ -243,11 +244,7 @@ def _problem(
 ) -> Problem:
     if not len(entries):
         raise InputError("Nothing is observed: every cell is missing, so there is nothing to fit.")
-    if (method.rank or 0) > min(entries.shape):
-        raise InputError(
-            f"rank is {method.rank}, but a {entries.shape[0]} x {entries.shape[1]} matrix has rank "
-            f"{min(entries.shape)} at the most. Lower it, or leave it out."
-        )
+    check_rank(method.rank, entries.shape)
     matrix, weighted = entries.matrix, None
     if weights is not None:
         if not method.takes_weights:

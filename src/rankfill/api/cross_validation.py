@@ -10,6 +10,7 @@ from rankfill.api.complete import complete
 from rankfill.api.devices import is_on_gpu
 from rankfill.api.entries import Entries
 from rankfill.api.inputs import read_source
+from rankfill.api.options import refuse_checkpoint
 from rankfill.api.scores import Scores, both_predictions, column_spreads
 from rankfill.completion.driver import Status
 from rankfill.completion.method import Settings
@@ -40,6 +41,7 @@ def cross_validate(
     check_count("seed", seed, least=0)
     if keywords.get("init") is not None:
         raise InputError("`init` has seen the entries that are to be held out. Leave it out.")
+    refuse_checkpoint(keywords, "Cross-validation")
     entries = read_source(data, keywords.pop("duplicates", None)).entries
     if folds > len(entries):
         raise InputError(f"There are {len(entries)} entries, too few for {folds} folds.")

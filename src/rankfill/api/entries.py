@@ -1,5 +1,6 @@
 """`Entries`: the observed cells of a matrix, checked, sorted and labelled."""
 
+from itertools import chain
 from typing import Any, Self, cast
 
 import numpy as np
@@ -75,8 +76,12 @@ class Entries:
         values = as_floats(values)
         if not values.size:
             raise InputError("Nothing is observed: the table has no rows.")
-        row_labels, rows = Labels.encode("row", row_ids)
-        col_labels, cols = Labels.encode("column", col_ids)
+        sides = ("row", row_ids), ("column", col_ids)
+        with threads.using():
+            parts = threads.over_range(
+                lambda own: [Labels.encode(*side) for side in sides[own]], 2, 20 * values.size
+            )
+        (row_labels, rows), (col_labels, cols) = chain(*parts)
         return cls.from_codes(rows, cols, values, row_labels, col_labels, duplicates)
 
     @classmethod

@@ -215,7 +215,10 @@ class Fit:
             message = f"{unseen:,} of {places.size:,} rows are unseen, and get the baseline's best."
             warnings.warn(message, DataWarning, stacklevel=2)
         found, ids = self.recommend_at(places.ravel(), n), self.col_ids
-        found = [self.source.outlet(best) if ids is None else ids[best] for best in found]
+        if ids is not None:
+            found = [ids[best] for best in found]
+        elif self.source.outlet.to_gpu:
+            found = list(map(self.source.outlet, found))
         return found if places.ndim else found[0]
 
     def recommend_at(self, rows: Array, n: int) -> list[Array]:
@@ -249,19 +252,12 @@ class Fit:
     def _restored(self, filled: Array) -> Any:
         return self.source.restore(filled, self.predictor.data.layout.col_counts < self.shape[0])
 
-    def _with_entries(self, values: Array, first: int) -> Array:
-        values = self.predictor.in_user_units(values)
-        self.predictor.data.write_into(values, first)
-        return self.source.outlet(values)
-
     def fill_rows(self, first: int, last: int) -> Array:
         """Rows first to last − 1 of the filled matrix, as an array."""
         rows = range(self.shape[0])[first:last]
         check_fits((len(rows), self.shape[1]), 12, "Use predict() for the cells that you need.")
         with threads.using():
-            return self._with_entries(
-                self.predictor.across(np.arange(rows.start, rows.stop)), rows.start
-            )
+            return self.source.outlet(self.predictor.filled(rows))
 
     def imputations(self, n: int = 5, seed: int = 0) -> list[Any]:
         """n tables like `fill()`, each from its own noisy draw, for multiple imputation."""
@@ -282,7 +278,10 @@ class Fit:
                 )
                 for k in range(n)
             )
-            return [self._restored(self._with_entries(table, 0)) for table in tables]
+            return [
+                self._restored(self.source.outlet(self.predictor.with_entries(table, 0)))
+                for table in tables
+            ]
 
     def filled_mask(self, first: int = 0, last: int | None = None) -> Array:
         """True for the cells that `fill` supplies, and False for the observed ones."""

@@ -47,6 +47,8 @@ def _unlabelled(shape: tuple[int, ...]) -> tuple[Labels, Labels]:
 
 
 def read_source(data: Any, duplicates: str | None = None) -> Source:
+    if isinstance(data, Source):
+        return data
     if isinstance(data, Entries):
         return Source(data)
     if isinstance(data, str | os.PathLike):

@@ -19,6 +19,8 @@ from rankfill.linalg.operators import Complex, PlusLowRank, ScaledColumns
 
 # Without entries to read, each column's norm takes one product.
 _MOST_PROBED_COLUMNS = 20_000
+# A dense copy of this many cells counts as small.
+SMALL_CELLS = 2**22
 
 
 def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -110,7 +112,11 @@ class Dense(Matrix):
         return self._standardised(shift, scale)
 
     def _standardised(self, shift: Array | None, scale: Array | None) -> Any:
-        return DenseMatrix(self.array, self.dtype, shift, scale)
+        operator = DenseMatrix(self.array, self.dtype, shift, scale)
+        if operator.as_stored or self.array.size > SMALL_CELLS:
+            return operator
+        # Converted once, and not in every product.
+        return DenseMatrix(operator.to_dense(), self.dtype)
 
     def _first_row(self) -> Array:
         return self.array[0]

@@ -7,7 +7,7 @@ import numpy as np
 
 from rankfill.api import options
 from rankfill.api.complete import complete
-from rankfill.api.devices import pick_device
+from rankfill.api.devices import is_on_gpu, pick_device
 from rankfill.api.fit import Fit
 from rankfill.api.inputs import read_source
 from rankfill.api.svds import svds
@@ -39,15 +39,17 @@ def soft_impute_path(data: Any, lams: int | Iterable[float] = 10, **keywords: An
     A whole number asks for that many, evenly spaced in the logarithm from `lambda_max` down to a
     fiftieth of it. The keywords are those of `complete`.
     """
+    options.refuse_checkpoint(keywords, "A path")
+    keywords.setdefault("device", "cuda" if is_on_gpu(data) else None)
+    source = read_source(data, keywords.pop("duplicates", None))
     if not isinstance(lams, Iterable):
         check_count("lams", lams)
         sides = {side: keywords[side] for side in ("center", "scale", "device") if side in keywords}
-        entries = read_source(data, keywords.get("duplicates")).entries
-        lams = lambda_max(entries, **sides) * np.geomspace(1, 1 / 50, lams)
+        lams = lambda_max(source, **sides) * np.geomspace(1, 1 / 50, lams)
     penalties = [float(lam) for lam in lams]
     fits, last = {}, keywords.pop("init", None)
     for lam in sorted(set(penalties), reverse=True):
-        fits[lam] = last = complete(data, "soft-impute", lam=lam, init=last, **keywords)
+        fits[lam] = last = complete(source, "soft-impute", lam=lam, init=last, **keywords)
     return [fits[lam] for lam in penalties]
 
 

@@ -41,6 +41,11 @@ def resolve_method(method: str | Settings, settings: dict[str, Any]) -> Settings
     return replace(method, **given)
 
 
+def refuse_checkpoint(keywords: dict[str, Any], job: str) -> None:
+    if keywords.get("checkpoint") is not None:
+        raise InputError(f"{job} is several fits, and a checkpoint holds one. Leave it out.")
+
+
 def check_bounds(bounds: Any) -> tuple[float, float] | None:
     if bounds is None:
         return None

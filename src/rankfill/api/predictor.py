@@ -8,9 +8,12 @@ import numpy as np
 from rankfill.backends.cpu.pairs import predict_pairs
 from rankfill.backends.cpu.sparse import SparseMatrix
 from rankfill.completion.scaling import Sides, fit_baseline
-from rankfill.core.dense import product
+from rankfill.core import threads
+from rankfill.core.dense import BLAS_COST, product
 from rankfill.core.factors import Model, Scaling
 from rankfill.core.protocols import Array
+
+_PANEL_CELLS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,3 +80,23 @@ class Predictor:
         if self.bounds is not None:
             np.clip(values, *self.bounds, out=values)
         return values.astype(self.data.dtype, copy=False)
+
+    def with_entries(self, values: Array, first: int) -> Array:
+        """Whole rows from row `first` on, in the user's units, with the observed cells put back."""
+        values = self.in_user_units(values)
+        self.data.write_into(values, first)
+        return values
+
+    def filled(self, rows: range) -> Array:
+        """A panel at a time, so that each cell is finished while it is in the cache."""
+        cols = self.data.shape[1]
+        cells, height = np.empty((len(rows), cols), self.data.dtype), max(_PANEL_CELLS // cols, 64)
+
+        def task(part: slice) -> None:
+            for top in range(part.start, part.stop, height):
+                own = np.arange(top, min(top + height, part.stop))
+                panel = self.with_entries(self.across(own + rows.start), top + rows.start)
+                cells[top : top + len(own)] = panel
+
+        threads.over_range(task, len(rows), cells.size * (4 + self.model.rank * BLAS_COST))
+        return cells

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rankfill.api.matrices import Dense
+from rankfill.api.matrices import SMALL_CELLS, Dense
 from rankfill.api.standardised import Standardised
 from rankfill.core.arrays import times_columns
 from rankfill.core.dense import column_norms
@@ -21,8 +21,6 @@ from rankfill.linalg.smallest import smallest_svd
 from rankfill.linalg.subspace import subspace_steps
 
 _LAPACK = ("gesdd", "gesvd")
-# A dense copy of this many cells counts as small.
-_SMALL_CELLS = 2**22
 
 
 @dataclass
@@ -41,7 +39,7 @@ class SvdSolver:
         if self.method != "auto":
             return self.method
         short, long = sorted(self.operator.shape)
-        small = short * long <= _SMALL_CELLS
+        small = short * long <= SMALL_CELLS
         if smallest:
             return "gesdd" if small or type(self.matrix.matrix) is Dense else "lanczos"
         tiny = short * short * long <= 50**3
@@ -55,7 +53,7 @@ class SvdSolver:
         # Forming AᴴA costs about as much as short/40 passes over A. Lanczos needs 8 + 0.35 k
         # passes, or as many over AᴴA.
         pays = short < 40 * (8 + 0.35 * count) * (1 - short / (2 * long))
-        affordable = short**2 <= max(_SMALL_CELLS, 4 * count * (short + long))
+        affordable = short**2 <= max(SMALL_CELLS, 4 * count * (short + long))
         if automatic and isinstance(matrix, Dense) and affordable and pays:
             return Route(wide, form_gram=True, dense_below=dense_below)
         near_square = long <= 30 * short and short > 4 * count + 100

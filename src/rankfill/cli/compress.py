@@ -46,7 +46,12 @@ def compress(
     from rankfill.core.errors import check_count
     from rankfill.core.threads import using
     from rankfill.files.atomic import check_outputs, write_together
-    from rankfill.files.picture_formats import is_picture_name, read_picture, write_picture
+    from rankfill.files.picture_formats import (
+        check_name,
+        is_picture_name,
+        read_picture,
+        write_picture,
+    )
     from rankfill.image import compression
     from rankfill.image.sheet import contact_sheet
 
@@ -55,20 +60,22 @@ def compress(
         raise InputError(
             f"No viewer could open {output}. Name it .rfi; decompress makes a picture of it."
         )
+    check_name(sheet)
+    check_count("--threads", threads)
+    compression.check_goal(*(goal := (rank, psnr, _bytes(size))))
     for each in sheet_rank or ():
         check_count("--sheet-rank", each)
     console.piping = output == Path("-")
     picture = read_picture(source)
     writers: dict[Path, Any] = {}
-    with console.busy("compressing"):
-        result = compression.compress(picture, rank, psnr=psnr, size=_bytes(size), threads=threads)
+    with console.busy("compressing"), using(threads):
+        factoring = compression.factorise(picture)
+        result = compression.to_goal(factoring, *goal)
         if output:
             writers[output] = lambda file: file.write(result.data)
         if sheet:
-            with using(threads):
-                factoring = compression.factorise(picture)
-                ranks = set(sheet_rank or [r for r in _SHEET_RANKS if r < factoring.most]) - {rank}
-                shown = [compression.at_rank(factoring, r) for r in sorted(ranks, reverse=True)]
+            ranks = set(sheet_rank or [r for r in _SHEET_RANKS if r < factoring.most]) - {rank}
+            shown = [compression.at_rank(factoring, r) for r in sorted(ranks, reverse=True)]
             shown = sorted([*shown, result], key=lambda each: each.size)
             pictures = [*(replace(picture, pixels=each.image) for each in shown), picture]
             page = contact_sheet(pictures, [*map(repr, shown), "original"])

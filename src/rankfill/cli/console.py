@@ -13,6 +13,7 @@ import typer
 from typer import Option
 
 from rankfill.core.errors import RankfillWarning
+from rankfill.core.text import aligned
 
 
 def _plain(value: Any) -> Any:
@@ -77,11 +78,7 @@ class Console:
             [name, *(f"{cell:.10g}" if hasattr(cell, "real") else cell for cell in column)]
             for name, column in zip(names, columns, strict=True)
         ]
-        widths = [max(map(len, column)) for column in cells]
-        for row in zip(*cells, strict=True):
-            self.say(
-                "  ".join(c.ljust(width) for c, width in zip(row, widths, strict=True)).rstrip()
-            )
+        self.say(aligned(list(zip(*cells, strict=True))))
 
     def wrote(self, paths: Sequence[Any]) -> None:
         if names := [str(path) for path in paths if str(path) != "-"]:

@@ -44,12 +44,13 @@ def inpaint(
     Example: rankfill inpaint old.png --mask scratches.png -o mended.png
     """
     from rankfill.files.atomic import check_outputs, write_together
-    from rankfill.files.picture_formats import check_format, read_picture, write_picture
+    from rankfill.files.picture_formats import check_format, check_name, read_picture, write_picture
     from rankfill.image import inpainting
     from rankfill.image.damage import TRANSPARENT, find_damage
     from rankfill.image.sheet import contact_sheet
 
     check_outputs([output, before_after], [source, *filter(None, [mask])])
+    check_name(before_after)
     if mask and transparent:
         raise InputError("Give --mask or --transparent, not both.")
     picture, unmarked = read_picture(source), not (mask or marker)

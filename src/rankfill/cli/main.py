@@ -24,7 +24,7 @@ from rankfill.cli.svd import svd
 from rankfill.core.errors import InputError
 
 BAD_INPUT = 2
-_COLLECT_EVERY = 100_000
+_COLLECT_EVERY = 1_000_000
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
@@ -59,10 +59,20 @@ def _options(
     """Fill in missing matrix entries, and compute truncated SVDs."""
 
 
+class _WithoutPandas:
+    """Arrow imports pandas if it can, at a sixth of a small job. Only Dask needs it."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
 def main() -> None:
     # Imports make many objects and no garbage. Searching them would take a fifth of a small job.
     gc.set_threshold(_COLLECT_EVERY)
     atexit.register(gc.freeze)
+    if "pandas" not in sys.modules and not any(word.startswith("--scheduler") for word in sys.argv):
+        sys.meta_path.insert(0, _WithoutPandas())
     if isinstance(sys.stdout, io.TextIOWrapper):  # whose encoding may lack a label's script
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

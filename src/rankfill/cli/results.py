@@ -10,6 +10,7 @@ from typer import Option
 
 from rankfill.cli.console import Console
 from rankfill.core.errors import check_choice
+from rankfill.files.atomic import check_folder_name, check_outputs, make_folder, write_together
 
 if TYPE_CHECKING:
     from rankfill.files.writers import Piece
@@ -30,6 +31,8 @@ class Folder:
 
     def __post_init__(self) -> None:
         check_choice("--format", self.format, _FORMATS)
+        if self.output is not None:
+            check_folder_name(self.output)
 
     def write(
         self,
@@ -39,7 +42,6 @@ class Folder:
         pictures: Mapping[str, Callable[[BinaryIO], None]] | None = None,
     ) -> None:
         """Each table is its corner, its row names, its column names and its values."""
-        from rankfill.files.atomic import check_outputs, make_folder, write_together
         from rankfill.files.numeric import write_named
 
         if self.output is None:
@@ -58,7 +60,6 @@ def deliver(
     console: Console, output: Path | None, key: str, names: Sequence[str], pieces: Iterable["Piece"]
 ) -> None:
     """To a file, or else to standard output: as CSV, or as the JSON field `key`."""
-    from rankfill.files.atomic import write_together
     from rankfill.files.writers import Style, write_table
 
     if output is None and console.json:

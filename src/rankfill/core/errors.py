@@ -51,3 +51,11 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if not isinstance(value, str | int | None) or value not in choices:
         listed = ", ".join(repr(choice) for choice in choices)
         raise InputError(f"{name} must be one of {listed}, not {value!r}.")
+
+
+def check_rank(rank: int | None, shape: tuple[int, int]) -> None:
+    if (rank or 0) > min(shape):
+        raise InputError(
+            f"rank is {rank}, but a {shape[0]} x {shape[1]} matrix has rank {min(shape)} at "
+            "the most. Lower it."
+        )

@@ -10,14 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rankfill.core.errors import InputError
-
-PARQUET = (".parquet", ".pq")
-
-
-def files_of(path: Path) -> list[Path]:
-    """A folder stands for the Parquet files under it, in the order of their numbers."""
-    inside = [each for each in path.rglob("[!._]*") if each.suffix in PARQUET and each.is_file()]
-    return sorted(inside, key=lambda each: (len(str(each)), each)) or [path]
+from rankfill.files.formats import files_of
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
@@ -79,13 +72,16 @@ def write_together(writers: Mapping[Path, Callable[[BinaryIO], None]]) -> None:
             file.flush()
 
 
-def make_folder(folder: Path) -> None:
+def check_folder_name(folder: Path) -> None:
     if (
         folder.suffix.lower() in (".csv", ".png", ".xlsx", ".parquet")
         or folder.is_file()
         or str(folder) == "-"
     ):
         raise InputError(f"This command writes several files, so -o names a folder, not {folder}.")
+
+
+def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -76,9 +76,11 @@ class Cells:
     ) -> "Cells":
         plain = pc.replace_substring(pc.utf8_lower(texts), "−", "-")
         is_number = _matches(plain, _NUMBER)
-        if not is_number.all():
-            plain = pc.replace_with_mask(plain, ~is_number, _ungrouped(plain.filter(~is_number)))
-            is_number[~is_number] = _matches(plain.filter(~is_number), _NUMBER)
+        grouped = ~is_number
+        grouped[grouped] = _matches(plain.filter(grouped), r"^[+-]?\d{1,3}\D\d{3}")
+        if grouped.any():
+            plain = pc.replace_with_mask(plain, grouped, _ungrouped(plain.filter(grouped)))
+            is_number[grouped] = _matches(plain.filter(grouped), _NUMBER)
         digits = pc.if_else(is_number, pc.replace_substring(plain, ",", "."), "nan")
         values = pc.cast(digits, pa.float64()).to_numpy()
         is_hole = pc.is_in(plain, pa.array(markers.texts)).to_numpy(zero_copy_only=False)

@@ -12,8 +12,8 @@ from rankfill.api.entries import Entries
 from rankfill.core import threads
 from rankfill.core.errors import InputError, check_choice, check_count
 from rankfill.files.arrays import read_matrix_file
-from rankfill.files.atomic import PARQUET
 from rankfill.files.cells import Cells, Markers
+from rankfill.files.formats import MATRIX_FORMATS, PARQUET, SHEET_FORMATS, format_of
 from rankfill.files.grid import Grid, stacked
 from rankfill.files.layouts import recognise
 from rankfill.files.long import LongPart, long_entries, long_part
@@ -21,11 +21,9 @@ from rankfill.files.named import by_names
 from rankfill.files.netflix import is_netflix, netflix_columns
 from rankfill.files.options import ReadOptions
 from rankfill.files.partitioned import read_on_cluster, with_folders_opened
-from rankfill.files.table import File, Table, format_of
+from rankfill.files.table import File, Table
 from rankfill.files.text import TextTable
 
-MATRIX_FORMATS = (".npy", ".npz", ".mtx")
-SHEET_FORMATS = (".xlsx", ".xlsm", ".xls", ".ods")
 Holes = Literal["expected", "allowed", "refused"]
 
 

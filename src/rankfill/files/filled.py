@@ -12,9 +12,9 @@ from rankfill.api.fit import Fit
 from rankfill.core.errors import InputError
 from rankfill.core.limits import check_fits
 from rankfill.core.protocols import Array
-from rankfill.files.document import MATRIX_FORMATS, Document
+from rankfill.files.document import Document
+from rankfill.files.formats import MATRIX_FORMATS, PARQUET, format_of
 from rankfill.files.ids import shown_ids
-from rankfill.files.table import format_of
 from rankfill.files.writers import MOST_CELLS, Piece, Style, check_table, compressing, write_table
 
 _CELLS_AT_ONCE = 2**20
@@ -104,7 +104,7 @@ def write_filled(document: Document, fit: Fit, path: Path, as_mask: bool, file: 
         names = [*document.names[: 2 if as_mask else 3], "filled"]
         write_table(file, path, names, _long_pieces(fit, as_mask), style)
     else:
-        as_text = format_of(path) not in (".xlsx", ".parquet", ".pq")
+        as_text = format_of(path) not in (".xlsx", *PARQUET)
         pieces = _grid_pieces(document, fit, as_mask, as_text)
         write_table(file, path, document.grid.header if document.grid else None, pieces, style)
 

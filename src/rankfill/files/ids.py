@@ -1,5 +1,6 @@
 """Ids as files and commands show them. Rows and columns that have none are numbered from 1."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from rankfill.api.labels import UNSEEN, Labels, id_text
-from rankfill.core.errors import InputError
+from rankfill.core.errors import DataWarning, InputError
 from rankfill.core.protocols import Array
 from rankfill.files.cells import Cells, Markers
 from rankfill.files.coding import Coded
 from rankfill.files.document import open_table
-from rankfill.files.layouts import free_columns
+from rankfill.files.layouts import free_columns, is_label_name
 from rankfill.files.named import find_columns
 from rankfill.files.options import ReadOptions
 
@@ -49,6 +50,12 @@ def read_pairs(path: Path, options: ReadOptions, sides: Sequence[Labels]) -> lis
         first = cells.names(rows[0], places)
         known = any(side.numbered().has(name) for side, name in zip(sides, first, strict=True))
         header = not known and bool(cells.is_word[cells.codes[rows[0], places]].all())
+        if header and not any(map(is_label_name, first)):
+            hint = (
+                f"The first line ({', '.join(first)}) was taken as a header. If it is a pair, "
+                "add --no-header."
+            )
+            warnings.warn(hint, DataWarning, stacklevel=2)
     skip = int(rows[0] + header if top is None else top + 1)
     pairs = table.coded(places, skip, ())
     kept = ~(pairs[0].is_among([""]) & pairs[1].is_among([""]))

@@ -108,6 +108,10 @@ def _is_numeric(cells: Cells, body: Array) -> Array:
     return numeric
 
 
+def is_label_name(text: str) -> bool:
+    return bool(_LABEL_NAME.fullmatch(text))
+
+
 def _recurs(column: Array) -> bool:
     return bool(np.bincount(column).max(initial=0) > 1)
 

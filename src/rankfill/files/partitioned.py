@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rankfill.core.errors import InputError
-from rankfill.files.atomic import PARQUET, files_of
+from rankfill.files.formats import PARQUET, files_of, format_of
 from rankfill.files.options import ReadOptions
 
 
@@ -34,10 +34,10 @@ def read_on_cluster(paths: Sequence[Path], options: ReadOptions) -> tuple[Any, l
             raise InputError(
                 f"--{name.replace('_', '-')} does not work with --scheduler. Leave one out."
             )
-    if options.layout == "grid" or any(path.suffix not in PARQUET for path in paths):
+    if options.layout == "grid" or any(format_of(path) not in PARQUET for path in paths):
         raise InputError("--scheduler reads a long table from Parquet files. Convert it first.")
     table, given = ParquetTable(File(paths[0])), [options.row, options.col, options.value]
-    known = [name for name in table.parquet.schema_arrow.names if not name.startswith("__")]
+    known = [name for name in table.names if name not in table.ranges and not name.startswith("__")]
     numbered = {str(k + 1): name for k, name in enumerate(known)}
     given = [name if name in known else numbered.get(str(name), name) for name in given]
     others = [name for name in known if name not in given]

@@ -45,7 +45,9 @@ def _deep_tiff(path: Path, data: bytes) -> Picture | None:
 
     with tifffile.TiffFile(io.BytesIO(data)) as tiff:
         page, kinds = tiff.pages.first, tifffile.PHOTOMETRIC
-        if page.bitspersample <= 8:
+        has_bands = page.photometric == kinds.MINISBLACK and page.samplesperpixel > 2
+        # Pillow drops the sign of a byte, and knows no more than two grey channels.
+        if page.bitspersample <= 8 and not (has_bands or page.dtype == np.int8):
             return None
         _refuse_several(path, sum(not each.aspage().is_reduced for each in tiff.pages))
         check_size(page.imagelength, page.imagewidth, str(path))
@@ -109,10 +111,15 @@ def is_picture_name(path: Path) -> bool:
     return path.suffix.lower() in _FORMATS
 
 
+def check_name(path: Path | None) -> None:
+    if path is not None and not is_picture_name(path):
+        raise InputError(f"Cannot write {path} in that format. Name it {', '.join(_FORMATS)}.")
+
+
 def check_format(picture: Picture, path: Path) -> str:
     """The format that `path` names, if that keeps the picture's depth, colours and alpha."""
-    if (name := _FORMATS.get(path.suffix.lower())) is None:
-        raise InputError(f"Cannot write {path} in that format. Name it {', '.join(_FORMATS)}.")
+    check_name(path)
+    name = _FORMATS[path.suffix.lower()]
     dtype, channels = picture.pixels.dtype, picture.colours.shape[2]
     usual = channels in (1, 3)
     fits = {

@@ -12,14 +12,9 @@ import pyarrow as pa
 from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array
 from rankfill.files.coding import Coded
+from rankfill.files.formats import COMPRESSIONS
 
 STANDARD_STREAM = "-"
-COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-
-
-def format_of(path: Path) -> str:
-    """The suffix, less that of any compression."""
-    return (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
 
 
 class File:

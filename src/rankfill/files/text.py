@@ -59,6 +59,8 @@ def _dialect(text: str) -> Dialect:
     colons = [":"] if re.match(r"[^,;\t\n]+::", text) else []
     text = "".join(islice(_lines(text), 2 * _SAMPLE_ROWS))
     for delimiter in [*colons, *"\t;|,", _ALIGNED, " "]:
+        if delimiter[0] not in text:
+            continue
         sample = _squeezed(text) if delimiter == _ALIGNED else text
         reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter[0])
         try:

@@ -33,6 +33,18 @@ def _check_declared_sizes(file: File) -> None:
                 check_fits((int(corner[2]), width), 48, f"Clear the far cells of {file.name}.")
 
 
+def _first_with_numbers(book: Any, names: list[str]) -> tuple[str, list[Any]]:
+    """Or, since numbers may be stored as text, the first sheet that holds anything."""
+    fallback: tuple[str, list[Any]] = names[0], []
+    for name in names:
+        found = book.get_sheet_by_name(name, load_merged_cells=False)
+        rows = found.to_python(skip_empty_area=False)
+        if any(type(cell) in (int, float) for row in rows for cell in row):
+            return name, rows
+        fallback = (name, rows) if rows and not fallback[1] else fallback
+    return fallback
+
+
 class SheetTable(Table):
     """The named sheet, or the first that holds a number."""
 
@@ -46,11 +58,7 @@ class SheetTable(Table):
             names = book.sheet_names
             if sheet is not None and sheet not in names:
                 raise InputError(f"{self.name} has no sheet {sheet!r}. It has {', '.join(names)}.")
-            for name in names if sheet is None else [sheet]:
-                found = book.get_sheet_by_name(name, load_merged_cells=False)
-                self.rows = found.to_python(skip_empty_area=False)
-                if any(type(cell) in (int, float) for row in self.rows for cell in row):
-                    break
+            name, self.rows = _first_with_numbers(book, names if sheet is None else [sheet])
         if not self.rows:
             raise InputError(
                 f"The sheet {name!r} of {self.name} is empty. Choose one with --sheet."

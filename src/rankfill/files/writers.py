@@ -16,11 +16,11 @@ import pyarrow.csv
 
 from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array
-from rankfill.files.table import COMPRESSIONS, format_of
+from rankfill.files.formats import COMPRESSIONS, MATRIX_FORMATS, PARQUET, format_of
 
 MOST_CELLS = 200_000_000
 _SHEET_SHAPE, _SHEET_TEXT = (1_048_575, 16_384), 32_767
-_BINARY = (".xlsx", ".parquet", ".pq", ".npy", ".npz")
+_BINARY = (".xlsx", *PARQUET, ".npy", ".npz")
 _REFUSED = (".xls", ".xlsm", ".ods", ".json", ".html", ".zip", ".pkl")
 
 
@@ -46,7 +46,7 @@ class Style:
 def check_table(path: Path, shape: tuple[int, int], remedy: str, matrix_too: bool = False) -> None:
     suffix, (rows, cols) = format_of(path), shape
     compressed = path.suffix.lower() in COMPRESSIONS
-    is_matrix = suffix in (".npy", ".npz", ".mtx")
+    is_matrix = suffix in MATRIX_FORMATS
     if suffix in _REFUSED or (compressed and suffix in _BINARY) or (is_matrix and not matrix_too):
         formats = ".csv, .tsv, .xlsx" + (
             ", .parquet, .mtx, .npy or .npz" if matrix_too else " or .parquet"
@@ -77,7 +77,7 @@ def write_table(
     suffix = format_of(path)
     if suffix == ".xlsx":
         _write_sheet(file, names, pieces)
-    elif suffix in (".parquet", ".pq"):
+    elif suffix in PARQUET:
         _write_parquet(file, names, pieces)
     else:
         delimiter = "\t" if suffix == ".tsv" else style.delimiter
@@ -142,6 +142,22 @@ def _is_sheet_number(cell: Any) -> bool:
     return isinstance(cell, float) and math.isfinite(cell)
 
 
+def _sheet_cells(column: Any) -> list[Any]:
+    if column.type == pa.float32():  # whose 0.1 would show as 0.100000001
+        column = column.cast(pa.string()).cast(pa.float64())
+    elif getattr(column.type, "unit", None) == "ns":  # which Python's times cannot hold
+        is_point = pa.types.is_timestamp(column.type)
+        coarser = (
+            pa.timestamp("us", column.type.tz)
+            if is_point
+            else pa.duration("us")
+            if pa.types.is_duration(column.type)
+            else pa.time64("us")
+        )
+        column = column.cast(coarser, safe=False)
+    return column.to_pylist()
+
+
 def _write_sheet(file: BinaryIO, names: Sequence[str] | None, pieces: Iterable[Piece]) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
@@ -170,7 +186,7 @@ def _write_sheet(file: BinaryIO, names: Sequence[str] | None, pieces: Iterable[P
         write(0, col, name, bold)
     sheet.freeze_panes(top, 0)
     for piece in pieces:
-        columns = [_arrow(column).to_pylist() for column in piece.columns]
+        columns = [_sheet_cells(_arrow(column)) for column in piece.columns]
         sheet.set_column(0, len(columns) - 1, 12)
         for row, cells in enumerate(zip(*columns, strict=True)):
             for col, cell in enumerate(cells):

@@ -67,20 +67,30 @@ def compress(
     alpha: whether the last channel of an array is opacity, which is stored exactly. By default it
         is, of two or four.
     """
-    for name, count in (("rank", rank), ("size", size), ("threads", threads)):
-        check_count(name, count)
-    check_positive("psnr", psnr)
-    if [rank, psnr, size].count(None) < 2:
-        raise InputError("Give one of rank, psnr and size, not several.")
+    check_count("threads", threads)
+    check_goal(rank, psnr, size)
     if np.ma.is_masked(image):
         raise InputError("Some pixels are masked. Fill them first, with inpaint.")
     with pool.using(threads):
-        factoring = factorise(pixels.as_picture(image, alpha))
-        if rank is not None:
-            return at_rank(factoring, rank)
-        if size is not None:
-            return _finished(factoring, _within_size(factoring, size))
-        return _finished(factoring, _reaching_psnr(factoring, psnr or DEFAULT_PSNR))
+        return to_goal(factorise(pixels.as_picture(image, alpha)), rank, psnr, size)
+
+
+def check_goal(rank: int | None, psnr: float | None, size: int | None) -> None:
+    check_count("rank", rank)
+    check_count("size", size)
+    check_positive("psnr", psnr)
+    if [rank, psnr, size].count(None) < 2:
+        raise InputError("Give one of rank, psnr and size, not several.")
+
+
+def to_goal(
+    factoring: Factoring, rank: int | None, psnr: float | None, size: int | None
+) -> Compressed:
+    if rank is not None:
+        return at_rank(factoring, rank)
+    if size is not None:
+        return _finished(factoring, _within_size(factoring, size))
+    return _finished(factoring, _reaching_psnr(factoring, psnr or DEFAULT_PSNR))
 
 
 def decompress(source: bytes | str | os.PathLike[str]) -> Array:

@@ -49,10 +49,10 @@ def inpaint(
     if method == "patches" and keywords:
         raise InputError(f"The method 'patches' has no setting {next(iter(keywords))!r}.")
     check_count("threads", threads)
-    if missing is None and isinstance(image, np.ma.MaskedArray):
-        missing = np.ma.getmaskarray(image)
     picture = as_picture(image, alpha)
     damage = find_damage(picture, missing, marker, tolerance)
+    if np.ma.is_masked(image):
+        damage |= find_damage(picture, np.ma.getmaskarray(image), None, 0)
     result = replace(picture, pixels=picture.pixels.copy())
     if not damage.any():
         hint = "Check the mask, or the marker colour and its tolerance."

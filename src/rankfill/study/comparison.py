@@ -7,14 +7,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from rankfill.core.text import aligned
 from rankfill.files.atomic import write_together
-from rankfill.study.runs import Run, Section, Study, Table
-
-
-def _as_text(table: Table) -> str:
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
-    return "\n".join(lines)
+from rankfill.study.runs import Run, Section, Study
 
 
 def check_name(path: Path) -> None:
@@ -66,6 +61,6 @@ class Comparison:
 
     def __repr__(self) -> str:
         shown = (
-            f"{each.title}\n{_as_text(each.tables[0])}" for each in self._sections if each.tables
+            f"{each.title}\n{aligned(each.tables[0])}" for each in self._sections if each.tables
         )
         return "\n\n".join([self._study.introduction, *shown])

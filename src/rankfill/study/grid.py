@@ -14,9 +14,9 @@ from rankfill.api.options import METHODS, resolve_method
 from rankfill.completion.method import Settings
 from rankfill.completion.scaling import resolve_sides
 from rankfill.completion.survey import Survey
-from rankfill.core.errors import InputError
+from rankfill.core.errors import InputError, check_rank
 from rankfill.generate import Sample
-from rankfill.linalg.engines import check_engine
+from rankfill.linalg.engines import Randomized, check_engine
 from rankfill.study import summary
 from rankfill.study.runs import Case, Source, Study
 
@@ -93,7 +93,10 @@ def _variants(
         keywords = {name: given.pop(name) for name in _KEYWORDS if name in given}
         resolve_sides(keywords.get("center"), keywords.get("scale"))
         for engine in engines if engines and hasattr(method, "svd") else [None]:
-            yield resolve_method(method, given | {"svd": engine}), words, keywords
+            task = resolve_method(method, given | {"svd": engine})
+            sketch = getattr(task, "svd", None)
+            more = _words(vars(sketch)) if isinstance(sketch, Randomized) else ""
+            yield task, f"{words} {more}".strip(), keywords
 
 
 def plan(
@@ -131,10 +134,7 @@ def plan(
             "A function as the data must return a Sample, as those of rankfill.generate do."
         )
     (rows, cols), rank = first.observed.shape, max(task.rank or 0 for task, _, _ in variants)
-    if rank > min(rows, cols):
-        raise InputError(
-            f"rank is {rank}, but a {rows} x {cols} matrix has rank {min(rows, cols)} at the most."
-        )
+    check_rank(rank, (rows, cols))
     source = Source(f"{rows:,} x {cols:,}", make, digest_of(first.observed, first.held_out))
     cases = [
         Case("", source, task, words, repeat, keywords)

@@ -1,7 +1,7 @@
 """Deal entries out to shards, from worker to worker."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise, repeat
+from itertools import repeat
 from operator import getitem
 from typing import Any, TypeAlias
 
@@ -31,8 +31,10 @@ def even_bounds(row_counts: Array, threads: int) -> list[int]:
 def cut(cells: Cells, bounds: list[int]) -> list[Cells]:
     """For each shard its entries, in their order, with rows counted from its first."""
     rows, cols, values = cells
-    masks = (((rows >= top) & (rows < bottom), top) for top, bottom in pairwise(bounds))
-    return [(rows[own] - np.uint32(top), cols[own], values[own]) for own, top in masks]
+    shards = np.searchsorted(bounds[1:], rows, "right").astype(np.min_scalar_type(len(bounds)))
+    ends = np.bincount(shards, minlength=len(bounds) - 1).cumsum()
+    parts = zip(np.split(np.argsort(shards, kind="stable"), ends[:-1]), bounds, strict=False)
+    return [(rows[own] - np.uint32(top), cols[own], values[own]) for own, top in parts]
 
 
 def _shard(build: Callable[[Cells], SparseMatrix], *pieces: Cells) -> tuple[SparseMatrix, Array]:

@@ -14,7 +14,7 @@ from rankfill.backends.cpu.simd import LINE_BYTES, aligned_full, pack
 from rankfill.core import threads
 from rankfill.core.protocols import Array
 
-_LEAST_BITS, _MOST_BITS = 11, 13
+_LEAST_BITS, _MOST_BITS = 9, 13
 _ENTRY_COST = 6
 
 
@@ -30,8 +30,10 @@ def suits_bands(layout: Layout, transposed: bool) -> bool:
 
 
 def _row_bits(rows: int, cols: int, count: int) -> int:
-    """Enough rows to meet each column about once, and enough bands to share among threads."""
-    wanted = min(max((rows * cols // max(count, 1)).bit_length(), _LEAST_BITS), _MOST_BITS)
+    """Enough rows to fill a run in each column, and enough bands to share among threads."""
+    wanted = min(
+        max((LONGEST_RUN * rows * cols // max(count, 1)).bit_length(), _LEAST_BITS), _MOST_BITS
+    )
     parts = threads.parts_for(2 * _ENTRY_COST * count)
     return min(wanted, (rows // (16 * parts - 15)).bit_length(), _spare_bits(cols))
 
@@ -55,8 +57,9 @@ class BandedMatrix(Fused):
                     deal(band << bits, min((band + 1) << bits, rows), self.starts)
                 own = slice(*self.starts[band : band + 2])
                 cells, values = self.cells[own], self.values[own]
-                given = cells.copy(), values.copy()
-                band_kernels.sort_into_runs(*given, bits, plan, self.bounds[band], cells, values)
+                band_kernels.sort_into_runs(
+                    cells.copy(), values.copy(), bits, plan, self.bounds[band], cells, values
+                )
 
         if transposed:
             self.starts = layout.over_groups_of_columns(deal, bits)
