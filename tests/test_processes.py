@@ -10,6 +10,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from helpers import low_rank
