@@ -16,7 +16,7 @@ from sklearn import decomposition, linear_model
 from sklearn.datasets import load_sample_image
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 import rankfill as rf
 from benchmarks import plain
@@ -96,8 +96,10 @@ def _methods(factor, _):
     peer = CMF(k=7, lambda_=10.0, niter=10, use_float=False, verbose=False)
     peer.finalize_chol = peer.precompute_for_predictions = False
 
+    libraries = ThreadpoolController()
+
     def theirs():
-        with threadpool_limits(1, "blas"):
+        with libraries.limit(limits=1, user_api="blas"):
             peer.fit(ratings)
 
     yield "complete, als", partial(rf.complete, ratings, rf.ALS(10), rank=7, max_iter=10), theirs

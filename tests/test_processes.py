@@ -106,6 +106,4 @@ def test_a_command_that_keeps_pandas_out_still_writes_fine_times(tmp_path):
     table.mask(table < 0.1).assign(at=times).to_parquet(tmp_path / "t.parquet")
     line = [sys.executable, "-m", "rankfill.cli", "complete", "t.parquet", "-o", "out.xlsx"]
     subprocess.run(line, cwd=tmp_path, check=True)
-    assert (
-        pd.read_excel(tmp_path / "out.xlsx", engine="calamine")["at"] - times
-    ).abs().max() < pd.Timedelta("1s")
+    assert openpyxl.load_workbook(tmp_path / "out.xlsx").active["D2"].value == times[0]

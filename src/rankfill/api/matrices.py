@@ -132,8 +132,11 @@ class Dense(Matrix):
 
 
 class Sparse(Matrix):
-    def __init__(self, matrix: Any, dtype: np.dtype[Any], device: Device = CPU) -> None:
+    def __init__(
+        self, matrix: Any, dtype: np.dtype[Any], device: Device = CPU, once: bool = False
+    ) -> None:
         self.shape, self.dtype, self.device = check_shape(matrix.shape), dtype, device
+        self._once = once
         matrix = matrix if device.is_gpu else to_host(matrix)
         self.matrix = matrix if matrix.format in ("csr", "csc") else self._compress(matrix)
         self._flipped = self.matrix.format == "csc"
@@ -158,8 +161,13 @@ class Sparse(Matrix):
 
     @cached_property
     def plain(self) -> Operator:
-        parts = [part.for_products(self.by_columns != self._flipped) for part in self._parts]
-        parts = [part.adjoint() if self.by_columns else part for part in parts]
+        # Each part is held as it stands, or as its transpose if `turned`.
+        turned = self._flipped if self._once else self.by_columns
+        held = (
+            part if self._once else part.for_products(turned != self._flipped)
+            for part in self._parts
+        )
+        parts = [part.adjoint() if turned else part for part in held]
         return Complex(*parts) if len(parts) == 2 else parts[0]
 
     def explicit(self) -> Any:

@@ -114,9 +114,17 @@ def stored_part(source: Any) -> Any:
 
 
 def as_matrix(
-    source: Any, device: Device = CPU, *, size: int | None = None, double: bool = False
+    source: Any,
+    device: Device = CPU,
+    *,
+    size: int | None = None,
+    double: bool = False,
+    once: bool = False,
 ) -> Matrix:
-    """`double` asks that a sparse matrix be multiplied in double precision."""
+    """`double` asks that a sparse matrix be multiplied in double precision.
+
+    With `once`, it is not rearranged for many products.
+    """
     matrix: Matrix
     if isinstance(source, Entries) and not source.is_on_cluster:
         source = as_scipy_sparse(source)
@@ -130,7 +138,7 @@ def as_matrix(
         matrix = _from_sum(source, device)
     elif is_sparse(source):
         dtype = np.result_type(source.dtype, np.float64) if double else source.dtype
-        matrix = Sparse(source, working_dtype(dtype), device)
+        matrix = Sparse(source, working_dtype(dtype), device, once)
     elif hasattr(source, "matmat"):
         matrix = _from_linear_operator(source, device)
     elif callable(source):

@@ -36,7 +36,7 @@ def project(
     """((data − mean) / scale) @ onto, without forming the centred matrix."""
     place = pick_device(device, data)
     with threads.using(), place.running():
-        matrix = as_matrix(data, place, double=mean is not None)
+        matrix = as_matrix(data, place, double=mean is not None, once=True)
         mean, scale = (None if part is None else place.put(part) for part in (mean, scale))
         result = matrix.operator(mean, scale).matmul(place.put(onto.astype(matrix.dtype)))
         return Outlet(is_on_gpu(data))(

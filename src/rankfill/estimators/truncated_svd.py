@@ -43,7 +43,7 @@ class TruncatedSVD(Decomposition):
         )
         place, s, self.components_ = pick_device(self.device, X), on_host(s), on_host(vt)
         with threads.using(), place.running():
-            matrix = as_matrix(X, place)
+            matrix = as_matrix(X, place, once=True)
             total = float(matrix.column_squares(matrix.column_means(), 1.0).sum()) / X.shape[0]
         scores = times_columns(u, s)
         self.singular_values_, self.explained_variance_ = s, on_host(scores.var(axis=0))

@@ -23,7 +23,10 @@ def invariant_basis(
     """An orthonormal basis that holds the wanted eigenvectors, and whether ARPACK converged."""
     # ARPACK cannot see an eigenvalue of zero, and deflation puts some there. Move the wanted away.
     shift = {"LR": 2 * norm, "SR": -2 * norm, "SI": 2 * norm}.get(which, 0.0)
-    moved = FromFunctions(operator.shape, operator.dtype, lambda x: operator.matmul(x) + shift * x)
+    shifted = FromFunctions(
+        operator.shape, operator.dtype, lambda x: operator.matmul(x) + shift * x
+    )
+    moved = shifted if shift else operator
     basis, converged = _arpack(moved, count, which, tol, rng, max_restarts)
     # One Krylov vector sees one copy of a repeated value. (Zero would rank first under these two.)
     for _ in range(count * (which not in ("SM", "SI"))):

@@ -16,7 +16,7 @@ from rankfill.backends.cpu.simd import Panel, for_each_panel, index, operation, 
 from rankfill.core.protocols import Array
 
 LONGEST_RUN = 4
-# Blocks are padded to this, or to a whole line. Narrower ones would be no quicker.
+# Several columns are padded to this, or to a line. Each width takes time to compile.
 LEAST_BYTES = 32
 # Runs that follow each other often share a column, and would wait for each other's sums. So a
 # band is walked in several places at once.

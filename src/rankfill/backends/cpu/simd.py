@@ -47,7 +47,7 @@ def aligned_full(rows: int, width: int, dtype: np.dtype[Any], value: float) -> A
 def pack(block: Array, dtype: np.dtype[Any], least_bytes: int = 0) -> Array:
     """A copy of `block` in the form that kernels need: aligned, and padded with zeros."""
     rows, width = block.shape
-    padded = padded_width(max(width, least_bytes // dtype.itemsize), dtype.itemsize)
+    padded = padded_width(max(width, least_bytes // dtype.itemsize * (width > 1)), dtype.itemsize)
     packed = aligned_empty(rows, padded, dtype)
     packed[:, :width] = block
     packed[:, width:] = 0
@@ -197,11 +197,11 @@ def for_each_panel(
     most_lines: int = MAX_PANEL_BYTES // LINE_BYTES,
     least_bytes: int = 0,
 ) -> None:
-    """Emit `body` over the columns of a block whose width came from `padded_width`."""
+    """Emit `body` over the columns of a block whose width came from `pack`."""
     line = _lanes(scalar)
     widest = line * most_lines
     shapes = [(1 << power, 1) for power in range(line.bit_length() - 1)]
-    shapes = [shape for shape in shapes if shape[0] * LINE_BYTES >= least_bytes * line]
+    shapes = [each for each in shapes if not 1 < each[0] < line * least_bytes // LINE_BYTES]
     shapes += [(line, registers) for registers in range(1, most_lines + 1)]
 
     with cgutils.for_range_slice(builder, index(0), width, index(widest)) as (first, _):
