@@ -6,12 +6,14 @@ Below, bₚ is block[columns[p]], and p runs over the entries of the row.
 from collections.abc import Callable
 from typing import Any
 
+from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from rankfill.backends.cpu.simd import Panel, for_each_panel, index, operation
 
 _CACHED_BYTES, _LOOK_AHEAD, _MOST_FETCHED_LINES = 2**23, 16, 8
+_MOST_SHARING = 4
 
 
 class _Row:
@@ -32,14 +34,40 @@ class _Row:
         column = self.builder.zext(self.item(columns or self.columns, position), index(0).type)
         return self.builder.gep(self.block, [self.builder.mul(column, self.stride)])
 
-    def fetched(self, panel: Panel, position: Any) -> Any:
-        """`block_row`. In a block that is too large for the cache, a later one is asked for too."""
+    def fetched(self, panel: Panel, *positions: Any) -> list[Any]:
+        """Each `block_row`. In a block too large for the cache, later ones are asked for too."""
         builder = self.builder
         with builder.if_then(self.is_large):
-            later = builder.add(position, index(_LOOK_AHEAD))
-            later = builder.select(builder.icmp_signed("<", later, self.count), later, position)
-            panel.prefetch(self.block_row(later), most_lines=_MOST_FETCHED_LINES)
-        return self.block_row(position)
+            for position in positions:
+                later = builder.add(position, index(_LOOK_AHEAD))
+                later = builder.select(builder.icmp_signed("<", later, self.count), later, position)
+                panel.prefetch(self.block_row(later), most_lines=_MOST_FETCHED_LINES)
+        return [self.block_row(position) for position in positions]
+
+    def items(self, vector: Any, position: Any, count: int) -> Any:
+        """The address of `count` adjacent items, as one vector."""
+        kind = ir.VectorType(vector.type.pointee, count)
+        return self.builder.bitcast(self.builder.gep(vector, [position]), kind.as_pointer())
+
+    def subtract_dots(
+        self, panel: Panel, vector: Any, errors: Any, then: Callable[..., None] | None = None
+    ) -> None:
+        """errors[p] −= vector · bₚ. `then` gets each run's first place, its errors and its bₚ."""
+        builder, held = self.builder, panel.load(vector)
+        # Summing across lanes is the slow part, and four narrow rows can share it.
+        most = 4 if panel.registers <= _MOST_SHARING and panel.vector.count >= 4 else 1
+        whole = builder.and_(self.count, index(-most))
+        for first, last, size in [(index(0), whole, most), (whole, self.count, 1)][
+            : 1 + (most > 1)
+        ]:
+            with cgutils.for_range_slice(builder, first, last, index(size)) as (position, _):
+                places = [builder.add(position, index(k)) for k in range(size)]
+                rows = [panel.load(address) for address in self.fetched(panel, *places)]
+                at = self.items(errors, position, size)
+                own = panel.subtract(builder.load(at, align=4), panel.dots(held, rows))
+                builder.store(own, at, align=4)
+                if then:
+                    then(position, own, rows)
 
     def positions(self) -> Any:
         return cgutils.for_range(self.builder, self.count)
@@ -76,7 +104,7 @@ def _gather_rows(_: Any, columns: Any, block: Any, out: Any, factors: Any) -> An
         zeros, builder = [panel.vector(None)] * panel.registers, row.builder
         with row.positions() as loop:
             gathered, factor = (
-                panel.load(row.fetched(panel, loop.index)),
+                panel.load(*row.fetched(panel, loop.index)),
                 row.item(factors, loop.index),
             )
             target = builder.gep(out, [builder.mul(loop.index, row.stride)])
@@ -101,11 +129,7 @@ def _subtract_dots(_: Any, columns: Any, block: Any, vector: Any, out: Any) -> A
     """out[p] −= vector · bₚ."""
 
     def emit(panel: Panel, row: _Row, vector: Any, out: Any) -> None:
-        held, builder = panel.load(vector), row.builder
-        with row.positions() as loop:
-            dot = panel.dot(held, panel.load(row.fetched(panel, loop.index)))
-            place = builder.gep(out, [loop.index])
-            builder.store(builder.fsub(builder.load(place), dot), place)
+        row.subtract_dots(panel, vector, out)
 
     return _operation(emit, columns, block, vector, out)
 
@@ -116,18 +140,21 @@ def _subtract_and_gather(
     """errors[p] −= vector · bₚ and out = Σ weights[p] · errors[p] · bₚ, for a single panel."""
 
     def emit(panel: Panel, row: _Row, vector: Any, errors: Any, weights: Any, out: Any) -> None:
-        held, builder = panel.load(vector), row.builder
+        builder, zeros = row.builder, [panel.vector(None)] * panel.registers
+        sums = [cgutils.alloca_once_value(builder, zero) for zero in zeros]
 
-        def term(position: Any) -> tuple[Any, list[Any]]:
-            gathered, place = (
-                panel.load(row.fetched(panel, position)),
-                builder.gep(errors, [position]),
-            )
-            error = builder.fsub(builder.load(place), panel.dot(held, gathered))
-            builder.store(error, place)
-            return builder.fmul(error, row.item(weights, position)), gathered
+        def gather(position: Any, own: Any, rows: list[Any]) -> None:
+            shares = builder.load(row.items(weights, position, len(rows)), align=4)
+            factors, part = panel.multiply(own, shares), zeros
+            for k, gathered in enumerate(rows):
+                part = panel.add_multiple(
+                    part, builder.extract_element(factors, index(k)), gathered
+                )
+            for slot, value in zip(sums, part, strict=True):
+                builder.store(builder.fadd(builder.load(slot), value), slot)
 
-        panel.store(panel.sum_over(row.count, term), out)
+        row.subtract_dots(panel, vector, errors, gather)
+        panel.store([builder.load(slot) for slot in sums], out)
 
     return _operation(emit, columns, block, vector, errors, weights, out)
 

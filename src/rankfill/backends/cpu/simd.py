@@ -5,6 +5,7 @@ panel width, and a switch picks the one to run. One compiled kernel then serves 
 """
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -152,14 +153,23 @@ class Panel:
         spread = self.spread(factor)
         return [self.add(t, self.multiply(spread, r)) for t, r in zip(total, row, strict=True)]
 
-    def dot(self, first: Sequence[Any], second: Sequence[Any]) -> Any:
-        total = self.multiply(first[0], second[0])
-        for a, b in zip(first[1:], second[1:], strict=True):
-            total = self.add(total, self.multiply(a, b))
-        name = f"llvm.vector.reduce.fadd.v{self.vector.count}{self.scalar.intrinsic_name}"
-        signature = ir.FunctionType(self.scalar, [self.scalar, self.vector])
-        reduce = cgutils.get_or_insert_function(self.builder.module, signature, name)
-        return self.builder.call(reduce, [self.scalar(0), total], fastmath=_FAST)
+    def dots(self, held: Sequence[Any], rows: Sequence[Sequence[Any]]) -> Any:
+        """held · row for each of 2ᵏ rows, as one vector. The rows share the sums across lanes."""
+        vectors = [reduce(self.add, map(self.multiply, held, row)) for row in rows]
+        count, size = 1, self.vector.count  # each vector holds `count` runs of `size` terms
+        while size > 1:
+            pairs = list(zip(vectors[::2], vectors[1::2], strict=False)) or [(vectors[0],) * 2]
+            count, size = count * len(vectors) // len(pairs), size // 2
+            lower = [2 * size * run + k for run in range(count) for k in range(size)]
+            masks = [
+                ir.VectorType(ir.IntType(32), len(lower))([lane + half for lane in lower])
+                for half in (0, size)
+            ]
+            vectors = [
+                self.add(*(self.builder.shuffle_vector(*pair, mask) for mask in masks))
+                for pair in pairs
+            ]
+        return vectors[0]
 
     def sum_over(self, count: Any, term: Callable[[Any], tuple[Any, list[Any]]]) -> list[Any]:
         """Σ factor · row over term(0) to term(count − 1)."""
