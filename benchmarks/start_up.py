@@ -6,28 +6,28 @@ import sys
 import tempfile
 from functools import partial
 
-from benchmarks.timing import Table, timed
+import numpy as np
 
-_FIT = """
-import numpy as np, rankfill as rf
-rng = np.random.default_rng(0)
-data = rng.normal(size=(100, 3)) @ rng.normal(size=(3, 20))
-data[rng.random(data.shape) < 0.2] = np.nan
-rf.complete(data).fill()
-"""
+from benchmarks.timing import Table, timed
 
 
 def start_up():
-    table = Table("A whole process that completes a 100 x 20 array", "run", "compiles", "seconds")
-    with tempfile.TemporaryDirectory() as cache:
-        run = partial(
-            subprocess.run,
-            [sys.executable, "-c", _FIT],
-            env={**os.environ, "NUMBA_CACHE_DIR": cache},
-            capture_output=True,
-            text=True,
-            check=True,
-        )
-        for name in ("first", "later"):
-            process, seconds = timed(run, most=1)
-            table.row(name, "compiling" in process.stderr, seconds)
+    table = Table("rankfill complete on a 100 x 20 CSV", "noise", "run", "compiles", "seconds")
+    rng = np.random.default_rng(0)
+    for noise in (0, 0.3):
+        data = rng.normal(rng.normal(size=(100, 3)) @ rng.normal(size=(3, 20)), noise)
+        data[rng.random(data.shape) < 0.2] = np.nan
+        with tempfile.TemporaryDirectory() as folder:
+            np.savetxt(f"{folder}/in.csv", data, delimiter=",")
+            run = partial(
+                subprocess.run,
+                [sys.executable, "-m", "rankfill.cli", "complete", "in.csv", "-o", "out.csv"],
+                cwd=folder,
+                env={**os.environ, "NUMBA_CACHE_DIR": folder},
+                capture_output=True,
+                text=True,
+                check=True,
+            )
+            for name, most in (("first", 1), ("later", 3)):
+                process, seconds = timed(run, budget=5, most=most)
+                table.row(noise, name, "compiling" in process.stderr, seconds)

@@ -23,6 +23,8 @@ _LEAST_ROW_STRENGTH, _LEAST_COLUMN_STRENGTH = 30, 4
 _STRENGTH_EVERY = 4
 # Adding this in float32 and taking it off again rounds a value to a few millionths.
 _ROUNDER = 16.0
+# So few keep their own precision. A second set of kernels would double a first run's compiling.
+_FEW_ENTRIES = 5000
 
 
 class Unknowns(NamedTuple):
@@ -76,14 +78,15 @@ class _Side:
 class Chain:
     """Its values are the problem's, divided by `spread`, which may be negative.
 
-    It runs in float32, since its random error far exceeds rounding. A chain can magnify a change in
-    the last bit, so its values are brought to a form that does not depend on the data's units.
+    It runs in float32 as a rule, since its random error far exceeds rounding. It can magnify a
+    change in the last bit, so its values are brought to a form that does not depend on their units.
     """
 
     def __init__(self, problem: Problem, rank: int, pattern_width: int) -> None:
         self.rng, observed = problem.rng, problem.observed
         skew = observed.dot(observed.times(observed))
         self.spread = math.copysign(problem.norm / observed.count**0.5 or 1.0, skew)
+        self.dtype = observed.dtype if observed.count <= _FEW_ENTRIES else np.dtype(np.float32)
         data = self._values(problem)
         turned = data.transpose()
         self.rows = _Side(data, problem.row_features, pattern_width, self)
@@ -92,7 +95,7 @@ class Chain:
         self.form, self.precision, self.sweeps = Form(0, problem.joint_sides), 1.5, 0
         offsets = shrunk_offsets(data, self.form.offsets)[:2]
         for side, offset, has in zip(self.sides, offsets, self.form.offsets, strict=True):
-            side.draw = offset[:, None].astype(np.float32) if has else side.draw
+            side.draw = offset[:, None].astype(self.dtype) if has else side.draw
         self.widen(rank)
 
     @property
@@ -111,7 +114,11 @@ class Chain:
     def _values(self, problem: Problem) -> Observed:
         values = problem.observed.times(1 / self.spread).astype(np.float32)
         ones = values.pattern()
-        return values.add(ones, _ROUNDER, out=values).add(ones, -_ROUNDER, out=values)
+        return (
+            values.add(ones, _ROUNDER, out=values)
+            .add(ones, -_ROUNDER, out=values)
+            .astype(self.dtype)
+        )
 
     def take(self, problem: Problem) -> None:
         """Go on with this problem's entries."""
@@ -120,7 +127,7 @@ class Chain:
         self._use(data, data.transpose(), problem.weights)
 
     def _use(self, data: Observed, turned: Observed, weights: Observed | None) -> None:
-        weights = weights and weights.times(1 / mean_of(weights)).astype(np.float32)
+        weights = weights and weights.times(1 / mean_of(weights)).astype(self.dtype)
         self.rows.take(data, weights, _LEAST_ROW_STRENGTH)
         self.cols.take(turned, weights and weights.transpose(), _LEAST_COLUMN_STRENGTH)
 
