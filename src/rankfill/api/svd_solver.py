@@ -14,7 +14,7 @@ from rankfill.core.factors import Triplets
 from rankfill.core.limits import check_fits
 from rankfill.core.protocols import Array
 from rankfill.linalg.engines import Randomized, make_engine, spectral_norm
-from rankfill.linalg.lanczos import blurred
+from rankfill.linalg.krylov import blurred
 from rankfill.linalg.lanczos_svd import Route, Solution, lanczos_svd
 from rankfill.linalg.operators import Counted
 from rankfill.linalg.smallest import smallest_svd

@@ -3,20 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from rankfill.core import threads
 from rankfill.core.arrays import on_host
-from rankfill.core.dense import inner, product
 from rankfill.core.protocols import Array, Operator
-from rankfill.linalg.drift import Drift
-from rankfill.linalg.orthogonal import orthonormalise
+from rankfill.linalg.krylov import Krylov
 
-# A pass over a basis this small costs no more than finding out whether one is needed.
-_CHEAP_BASIS_CELLS = 2**18
 _SMALL_BASIS_CELLS = 2**25
 
 
@@ -45,11 +40,6 @@ def largest_first(values: Array) -> Array:
     return np.argsort(-values)
 
 
-def blurred(start: Array, noise: Array) -> Array:
-    """A warm start keeps some noise, or one on the wrong vectors would never leave them."""
-    return start + noise * (1e-3 / len(noise) ** 0.5)
-
-
 def lanczos(
     operator: Operator,
     goal: Goal,
@@ -73,7 +63,7 @@ def lanczos(
         # Restarts slow convergence, so keep more vectors where they cost little time or memory.
         spare = max(operator.cost // (4 * size), min(goal.count + 80, _SMALL_BASIS_CELLS // size))
         capacity = max(capacity, min(spare, goal.count + 160, size // 3))
-        found, allowed = _Krylov(operator, block, capacity, rng, start).solve(goal)
+        found, allowed = _solve(Krylov(operator, block, capacity, rng, start), goal)
         steps += found.steps
         # A block of b random vectors sees at most b copies of a value, so b copies may mean more.
         if not found.converged or not _has_copies(found.values, allowed, block):
@@ -108,113 +98,38 @@ def _steps_to_wait(before: tuple[int, float], steps: int, digits: float, goal: G
     """How long the residuals should need, at the least, to gain the `digits` that they lack."""
     # A step seldom gains over a digit (half of one for many values), or thrice the last pace.
     fastest, pace = 1 if goal.count < 40 else 0.5, (before[1] - digits) / (steps - before[0])
-    return max(1, int(digits / min(fastest, max(3 * pace, 0.25))))
+    # Near the end the pace has settled, and a check can cost more than a step.
+    if digits < 2.5:
+        return max(1, math.ceil(digits / min(fastest, max(1.3 * pace, 0.25))))
+    # An isolated value can gain far more, and early checks cost next to nothing.
+    return min(int(digits / min(fastest, max(3 * pace, 0.25))), 2 * steps + 1)
 
 
-class _Krylov:
-    """Keeps A Q = Q T + next · coupling · Eᴴ, where E picks the last block of the basis Q."""
-
-    def __init__(
-        self,
-        operator: Operator,
-        block: int,
-        capacity: int,
-        rng: np.random.Generator,
-        start: Array | None,
-    ) -> None:
-        self.operator, self.block, self.capacity = operator, block, capacity
-        self.random = partial(operator.random, rng)
-        length, xp = operator.shape[0], operator.xp
-        self.basis = xp.empty((capacity, length), operator.dtype).T
-        # The lower triangle of T, and under it the coupling to `next`.
-        double = np.result_type(operator.dtype, np.float64)
-        self.projected = np.zeros((capacity + block, capacity), double)
-        first = self.random(length, block)
-        if start is not None:
-            first = blurred(product(start, self.random(start.shape[1], block)), first)
-        self.next = orthonormalise(first, self.random).basis
-        self.size = self.coupled_from = 0
-        self.drift = Drift(self.basis, rng) if self.basis.size > _CHEAP_BASIS_CELLS else None
-        # Whether any block of the basis, and whether `next`, skipped its pass over the basis.
-        self.has_drifted = self.skipped = self.owes_pass = False
-
-    def solve(self, goal: Goal) -> tuple[Eigenpairs, Array]:
-        steps, norm, enough = 0, 0.0, -(-goal.count // self.block)
-        checked, digits = 0, math.inf
-        check_at = max(min(3 * enough // 2, goal.max_steps), enough)
-        while True:
-            coupling = self.extend()
-            steps += 1
-            full = self.size + self.block > self.capacity
-            if steps < check_at and not full:
-                continue
-            values, vectors = np.linalg.eigh(self.projected[: self.size, : self.size])
-            order = goal.order(values)
-            values, vectors = values[order], vectors[:, order]
-            wanted = vectors[:, : goal.count]
-            every = np.linalg.norm(coupling @ vectors[-self.block :], axis=0)
-            residuals = every[: goal.count]
-            norm = max(norm, float(np.abs(values).max()))
-            allowed = goal.allowed(values, norm)[: goal.count]
-            converged = bool((residuals <= allowed).all())
-            if converged and goal.by_magnitude:
-                converged = not _has_rival(values, every, goal.count, float(allowed[-1]))
-            if converged or steps >= goal.max_steps:
-                ritz = self.combine(wanted)
-                return Eigenpairs(values[: goal.count], ritz, converged, steps, norm), allowed
-            excess = float((residuals / np.maximum(allowed, np.finfo(float).tiny ** 0.5)).max())
-            before, (checked, digits) = (checked, digits), (steps, math.log10(max(excess, 1)))
-            check_at = min(steps + _steps_to_wait(before, checked, digits, goal), goal.max_steps)
-            if full:
-                self.restart(values, vectors, goal.count)
-
-    def extend(self) -> Array:
-        """Take `next` into the basis, find the block after it, and return their coupling."""
-        new = slice(self.size, self.size + self.block)
-        self.basis[:, new] = self.next
-        if self.drift:
-            self.drift.take_in(self.next)
-        image = self.operator.matmul(self.next)
-        recent = self.basis[:, self.coupled_from : new.stop]
-        local = inner(recent, image)
-        self.coupled_from, self.size = new.start, new.stop
-        coupling = self.advance(product(recent, local, subtract_from=image, out=image))
-        self.projected[new.start : new.stop + self.block, new] = np.vstack(
-            [local[-self.block :], coupling]
-        )
-        return coupling
-
-    def advance(self, image: Array) -> Array:
-        """Make `next` from what the recurrence left of an image."""
-        basis, core = self.basis[:, : self.size], np.eye(self.block)
-        self.has_drifted |= self.skipped
-        if self.drift and not self.owes_pass and self.size + self.block <= self.capacity:
-            image, core = orthonormalise(image, self.random)
-            if self.drift.is_small(image):
-                self.next, self.skipped = image, True
-                return core
-        # A block inherits the overlaps of the two before it, so passes come in pairs.
-        self.owes_pass, self.skipped = self.skipped, False
-        self.next, second = orthonormalise(image, self.random, basis)
-        return second @ core
-
-    def combine(self, weights: Array, out: Array | None = None) -> Array:
-        """Q weights. T belongs to the basis as Gram-Schmidt would leave it, so that one is used."""
-        basis = self.basis[:, : self.size]
-        if self.has_drifted:
-            weights = np.linalg.solve(np.linalg.cholesky(inner(basis, basis), upper=True), weights)
-        return product(basis, weights, out=out)
-
-    def restart(self, values: Array, vectors: Array, count: int) -> None:
-        """Keep the wanted Ritz vectors and the runners-up."""
-        keep = count + (self.capacity - count) // 3
-        kept = self.combine(vectors[:, :keep], out=self.basis[:, :keep])
-        coupling = (
-            self.projected[self.size : self.size + self.block, : self.size] @ vectors[:, :keep]
-        )
-        self.projected[:] = 0
-        self.projected[: keep + self.block, :keep] = np.vstack([np.diag(values[:keep]), coupling])
-        self.size, self.coupled_from = keep, 0
-        self.has_drifted = self.owes_pass = False
-        if self.drift:
-            self.drift.restart(kept)
+def _solve(krylov: Krylov, goal: Goal) -> tuple[Eigenpairs, Array]:
+    steps, norm, enough = 0, 0.0, -(-goal.count // krylov.block)
+    checked, digits = 0, math.inf
+    check_at = max(min(3 * enough // 2, goal.max_steps), enough)
+    while True:
+        coupling = krylov.extend()
+        steps += 1
+        if steps < check_at and not krylov.is_full:
+            continue
+        values, vectors = krylov.ritz_pairs()
+        order = goal.order(values)
+        values, vectors = values[order], vectors[:, order]
+        wanted = vectors[:, : goal.count]
+        every = np.linalg.norm(coupling @ vectors[-krylov.block :], axis=0)
+        residuals = every[: goal.count]
+        norm = max(norm, float(np.abs(values).max()))
+        allowed = goal.allowed(values, norm)[: goal.count]
+        converged = bool((residuals <= allowed).all())
+        if converged and goal.by_magnitude:
+            converged = not _has_rival(values, every, goal.count, float(allowed[-1]))
+        if converged or steps >= goal.max_steps:
+            ritz = krylov.combine(wanted)
+            return Eigenpairs(values[: goal.count], ritz, converged, steps, norm), allowed
+        excess = float((residuals / np.maximum(allowed, np.finfo(float).tiny ** 0.5)).max())
+        before, (checked, digits) = (checked, digits), (steps, math.log10(max(excess, 1)))
+        check_at = min(steps + _steps_to_wait(before, checked, digits, goal), goal.max_steps)
+        if krylov.is_full:
+            krylov.restart(values, vectors, goal.count)
