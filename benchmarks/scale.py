@@ -47,6 +47,7 @@ def command():
         "From text files to a saved ALS model of rank 32 and ten sweeps",
         *("ratings", "seconds", "of which the fit", "MB", "RMSE", "floor"),
     )
+    _by_command(netflix(0.1), "--method als --lam 1 --max-iter 1")  # which compiles its kernels
     for data in map(netflix, (0.1, 1)):
         seconds, peak, said, rmse = _by_command(
             data, f"--method als --rank 32 --lam {LAM} --max-iter 10"

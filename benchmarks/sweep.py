@@ -93,7 +93,14 @@ def _methods(factor, _):
     goal = ours().objective * (1 + 1e-6)
     yield "complete, soft-impute", ours, partial(plain.dense_soft_impute, data, lam, goal)
     ratings = sp.coo_matrix(_ratings(factor).coo())
-    peer = CMF(k=7, lambda_=10.0, niter=10, use_float=False, verbose=False)
+    peer = CMF(
+        k=7,
+        lambda_=10.0,
+        niter=10,
+        use_float=False,
+        verbose=False,
+        nthreads=1 if factor < 1 else -1,
+    )
     peer.finalize_chol = peer.precompute_for_predictions = False
 
     libraries = ThreadpoolController()
@@ -211,6 +218,8 @@ def _run(title, groups, most):
             _frame(factor).to_csv(Path(folder) / "ratings.csv", index=False)
             for cases in groups:
                 for name, *calls in cases(factor, Path(folder)):
+                    if size == "tiny":
+                        calls[0]()  # which may compile
                     ours, theirs = (timed(call, budget=2.5, most=most)[1] for call in calls)
                     ratios.setdefault(name, {})[size] = ours, theirs / ours
     table = Table(f"{title}: our milliseconds, and the baseline's time over ours", "", *_SIZES)

@@ -1,7 +1,6 @@
 """Compress pictures by their SVD, and repair their missing pixels."""
 
-from rankfill.image.compression import Compressed, compress, decompress
-from rankfill.image.inpainting import inpaint
-from rankfill.image.pixels import psnr
+import lazy_loader
 
-__all__ = ["Compressed", "compress", "decompress", "inpaint", "psnr"]
+# Decompressing needs no kernels, which take longer to load than it takes.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from rankfill.api.svds import svds
 from rankfill.core import threads
 from rankfill.core.dense import inner
 from rankfill.files.factored_picture import FactoredPicture
@@ -57,6 +56,8 @@ class Factoring:
         self.terms = [np.zeros((0, self.sides))] * channels
 
     def find(self, channel: int, rank: int) -> None:
+        from rankfill.api.svds import svds
+
         if rank > len(self.values[channel]):
             u, s, vt = svds(self.planes[channel], rank, tol=_TOL if rank < self.most else 1e-8)
             # Singular vectors of a photograph are smooth, so their cosine transforms are sparse.

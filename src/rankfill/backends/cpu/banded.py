@@ -30,10 +30,8 @@ def suits_bands(layout: Layout, transposed: bool) -> bool:
 
 
 def _row_bits(rows: int, cols: int, count: int) -> int:
-    """Enough rows to fill a run in each column, and enough bands to share among threads."""
-    wanted = min(
-        max((LONGEST_RUN * rows * cols // max(count, 1)).bit_length(), _LEAST_BITS), _MOST_BITS
-    )
+    """Enough rows to meet each column twice or more, and enough bands to share among threads."""
+    wanted = min(max((2 * rows * cols // max(count, 1)).bit_length(), _LEAST_BITS), _MOST_BITS)
     parts = threads.parts_for(2 * _ENTRY_COST * count)
     return min(wanted, (rows // (16 * parts - 15)).bit_length(), _spare_bits(cols))
 
