@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import error, estimate, low_rank, ratings
 from numpy.testing import assert_allclose
@@ -156,3 +157,29 @@ def test_many_weak_directions_get_a_high_rank_and_pure_noise_does_not():
     assert ours < 0.96 * min(bayes, held.values.std())
     noise = np.where(rng.random((100, 100)) < 0.6, rng.normal(size=(100, 100)), np.nan)
     assert rf.complete(noise).method == "bayes"
+
+
+def test_weak_directions_that_column_scales_would_hide():
+    rng = np.random.default_rng(0)
+    u, v = (np.linalg.qr(rng.normal(size=(side, 5)))[0] for side in (300, 200))
+    truth = u * np.geomspace(1, 1e-6, 5) @ v.T
+    data = np.where(rng.random(truth.shape) < 3 * 5 * 495 / truth.size, truth, np.nan)
+    assert error(rf.complete(data).fill(), truth) < 1e-8
+
+
+def test_a_named_method_that_is_far_worse_than_averages_says_so():
+    with pytest.warns(rf.DataWarning, match="far worse than averages"):
+        rf.complete(hide(datasets.load_wine().data, 0.25), "soft-impute")
+
+
+def test_ratings_given_as_a_grid_or_off_their_scale_are_pointed_out():
+    rng = np.random.default_rng(0)
+    users, films = np.nonzero(rng.random((40, 20)) < 0.5)
+    stars = (rng.normal(3, 1, 40)[users] + rng.normal(size=20)[films]).round().clip(1, 5)
+    frame = pd.DataFrame({"user": users.astype(str), "film": films.astype(str), "stars": stars})
+    with pytest.warns(rf.DataWarning, match="Entries.from_frame"):
+        rf.complete(frame)
+    fit = rf.complete(rf.Entries.from_frame(frame), "als", bounds=(1, 5))
+    with pytest.warns(rf.DataWarning, match="50 at row 0, column '3' lies far outside"):
+        fit.fold_in({"3": 50})
+    assert [list(each) for each in fit.recommend()] == [list(fit.recommend(u)) for u in fit.row_ids]

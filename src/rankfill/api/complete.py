@@ -16,7 +16,12 @@ import numpy as np
 
 from rankfill.api import capacity, options
 from rankfill.api.devices import Device, pick_device, to_host
-from rankfill.api.diagnosis import fit_warnings, pattern_warnings, weight_warnings
+from rankfill.api.diagnosis import (
+    fit_warnings,
+    long_frame_warnings,
+    pattern_warnings,
+    weight_warnings,
+)
 from rankfill.api.entries import Entries
 from rankfill.api.fit import Fit
 from rankfill.api.inputs import read_source
@@ -157,6 +162,7 @@ def complete(
         model = last.model.moved(_kept)
         posterior = last.state.moved(_kept) if isinstance(last.state, Posterior) else None
         notes = pattern_warnings(entries, informed) + fit_warnings(entries, choice)
+        notes += long_frame_warnings(entries, source.other_columns)
 
     found: list[Warning] = [DataWarning(text) for text in notes]
     if advice := _ADVICE.get(outcome.status):

@@ -1,18 +1,22 @@
 """What the data leaves undetermined."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from rankfill.api.entries import Entries
 from rankfill.api.labels import Labels
 from rankfill.backends.cpu.sparse import SparseMatrix
 from rankfill.completion.auto import Choice
+from rankfill.completion.driver import Status
 from rankfill.completion.gauss_newton import GaussNewton
 from rankfill.completion.newton_step import freedom
 from rankfill.completion.scaling import Sides
 from rankfill.core.protocols import Array
 
 _LEAST_OVERSAMPLING = 1.5
-_LEAST_GAIN = 0.995
+_LEAST_GAIN, _FAR_WORSE = 0.995, 1.5
 
 
 def _sides(entries: Entries) -> list[tuple[Labels, Array]]:
@@ -35,6 +39,26 @@ def pattern_warnings(entries: Entries, informed: Sides) -> list[str]:
             "not determined."
         )
     return found
+
+
+def long_frame_warnings(entries: Entries, other_columns: Sequence[Any]) -> list[str]:
+    rows, cols = entries.shape
+    if len(other_columns) < 2 or cols > 2 or len(entries) < rows * cols:
+        return []
+    return [
+        "No number is missing. If each row is two ids and a value, pass Entries.from_frame(it)."
+    ]
+
+
+def off_scale_warnings(entries: Entries, bounds: tuple[float, float] | None) -> list[str]:
+    low, high = bounds or (-np.inf, np.inf)
+    if not (far := np.abs(entries.values - entries.values.clip(low, high)) > high - low).any():
+        return []
+    place = int(far.argmax())
+    return [
+        f"The value {entries.values[place]:g} at {entries.place(place)} lies far outside the fit's "
+        f"scale of {low:g} to {high:g}. Check it."
+    ]
 
 
 def weight_warnings(entries: Entries, counted: SparseMatrix) -> list[str]:
@@ -85,4 +109,11 @@ def fit_warnings(entries: Entries, choice: Choice) -> list[str]:
                 f"Low rank does not beat the baseline on held-out entries (RMSE {error:.4g} "
                 f"against {outcome.baseline_rmse:.4g}). Expect no more than of averages."
             )
+    elif outcome.status == Status.CONVERGED and (error or 0) > _FAR_WORSE * (
+        outcome.baseline_rmse or np.inf
+    ):
+        found.append(
+            f"On held-out entries this fit is far worse than averages (RMSE {error:.4g} against "
+            f"{outcome.baseline_rmse:.4g}). Try center=True and scale=True, or the method 'auto'."
+        )
     return found

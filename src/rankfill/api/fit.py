@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from rankfill.api import uncertainty
 from rankfill.api.devices import to_host
-from rankfill.api.diagnosis import short_lines
+from rankfill.api.diagnosis import off_scale_warnings, short_lines
 from rankfill.api.inputs import Source
 from rankfill.api.labels import UNSEEN, warn_of_unseen
 from rankfill.api.new_rows import RowRule, read_new_rows
@@ -207,10 +207,13 @@ class Fit:
     def _scored(self) -> "Fit":
         return self.scored()
 
-    def recommend(self, rows: ArrayLike, n: int = 10) -> Any:
-        """A row's n best unobserved columns, best first. Several rows give a list of arrays."""
+    def recommend(self, rows: ArrayLike | None = None, n: int = 10) -> Any:
+        """A row's n best unobserved columns, best first. Several rows, or all, give a list."""
         check_count("n", n)
-        places = self.source.entries.row_labels.find(to_host(rows)).astype(np.int64)
+        labels = self.source.entries.row_labels
+        places = (
+            np.arange(labels.size) if rows is None else labels.find(to_host(rows)).astype(np.int64)
+        )
         if unseen := int((places == UNSEEN).sum()):
             message = f"{unseen:,} of {places.size:,} rows are unseen, and get the baseline's best."
             warnings.warn(message, DataWarning, stacklevel=2)
@@ -237,6 +240,7 @@ class Fit:
             found = self.rule.apply(fitted, self.posterior, source.entries, row_features)
         lines = source.entries.row_labels, source.entries.matrix.layout.row_counts
         notes = short_lines(*lines, self.rank) if self._is_unpenalised else []
+        notes += off_scale_warnings(source.entries, self.bounds)
         for note in notes:
             warnings.warn(note, DataWarning, stacklevel=2)
         return replace(self, source=source, predictor=found[0], posterior=found[1], warnings=notes)

@@ -111,7 +111,7 @@ class Labels:
         if (found == UNSEEN).all():
             raise InputError(
                 f"No {self.noun} id matches the fitted data: got {distinct.name(0)}, and its ids "
-                f"are like {self.name(0)}. Are rows and columns swapped?"
+                f"are like {self.name(0)}. Is it misspelt, or are rows and columns swapped?"
             )
         return found[codes].reshape(labels.shape)
 

@@ -129,7 +129,7 @@ def run(
     if exact.scale:
         exact = replace(exact, yardstick=noisy.scaling)
 
-    def try_exact(hurdle: float, hasty: bool) -> Choice:
+    def try_exact(exact: Problem, hurdle: float, hasty: bool) -> Choice:
         outcome = driver.run(_Trial(hurdle=hurdle, hasty=hasty, **shared), exact, observe)
         reason = "the entries fit a low rank exactly, or nearly so"
         method = GaussNewton(**{**shared, "rank": max(outcome.iterate.model.rank, 1)})
@@ -138,7 +138,7 @@ def run(
     plain = problem.weights is None and problem.row_features is problem.col_features is None
     hasty = min(data.shape) <= _NARROW
     if plain and not survey.rating_scale:
-        first = try_exact(_NEARLY_EXACT, hasty)
+        first = try_exact(exact, _NEARLY_EXACT, hasty)
         if first.outcome.history or first.outcome.status in _STOPPED:
             return first
 
@@ -147,11 +147,18 @@ def run(
         bayes = replace(bayes, pattern=0, tol=bayes.tolerance(_TABLE_TOL))
     outcome = driver.run(bayes, noisy, observe)
     share = (outcome.iterate.heldout_rmse or 0) / (outcome.baseline_rmse or 1.0)
-    untried = plain and (hasty or survey.rating_scale) and outcome.status == Status.CONVERGED
-    if untried and 0 < share < _SUSPICIOUS:
-        second = try_exact(share / 2, False)
-        if second.outcome.status == Status.CONVERGED:
-            return second
+    if plain and outcome.status == Status.CONVERGED and 0 < share < _SUSPICIOUS:
+        if hasty or survey.rating_scale:
+            second = try_exact(exact, share / 2, False)
+            if second.outcome.status == Status.CONVERGED:
+                return second
+        # Column scales can hide weak directions. Without them, only an exact fit counts, and only
+        # one that also meets the small columns.
+        if exact.scale and scale is None and share < _NEARLY_EXACT:
+            second = try_exact(replace(problem, center=resolve_sides(center, False)[0]), 0, False)
+            error = noisy.training.score(second.outcome.iterate.model)
+            if second.outcome.status == Status.CONVERGED and error < 1e-3 * share:
+                return second
     is_open = (
         plain and outcome.status == Status.CONVERGED and not (settings.rank or survey.rating_scale)
     )

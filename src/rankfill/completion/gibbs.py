@@ -114,11 +114,8 @@ class Chain:
     def _values(self, problem: Problem) -> Observed:
         values = problem.observed.times(1 / self.spread).astype(np.float32)
         ones = values.pattern()
-        return (
-            values.add(ones, _ROUNDER, out=values)
-            .add(ones, -_ROUNDER, out=values)
-            .astype(self.dtype)
-        )
+        rounded = values.add(ones, _ROUNDER, out=values).add(ones, -_ROUNDER, out=values)
+        return rounded.astype(self.dtype)
 
     def take(self, problem: Problem) -> None:
         """Go on with this problem's entries."""

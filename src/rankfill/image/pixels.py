@@ -1,6 +1,7 @@
 """A user's image as a `Picture`, and computed values as its pixels."""
 
 import math
+import os
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ from rankfill.files.pictures import Picture
 def as_picture(image: Any, alpha: bool | None = None) -> Picture:
     if isinstance(image, Picture):
         return image
+    if isinstance(image, str | os.PathLike):
+        raise InputError(
+            f"Expected an image, not the path {str(image)!r}. Open it with PIL.Image.open."
+        )
     if isinstance(image, Image.Image):
         return Picture.from_pillow(image)
     if isinstance(image, np.ma.MaskedArray):

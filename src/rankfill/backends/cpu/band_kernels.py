@@ -137,6 +137,7 @@ def deal_into_bands(
     mask = (1 << bits) - 1
     for line in range(first, last):
         for position in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
+            # Adding zero makes an unsigned word an int64.
             row, column, place = line, columns[position] + 0, np.uint64(position)
             if transposed:
                 row, column, band = column, row, np.uint64(column >> bits)

@@ -1,7 +1,7 @@
 """A sparse matrix rearranged for many products with thin blocks.
 
 Compressed rows pay a mispredicted branch a row, and a cache miss an entry. Here a band of rows
-stays in the first-level cache while its entries sweep across the columns, with no branch at all.
+stays in the cache while its entries sweep across the columns, with no branch at all.
 """
 
 import numpy as np
@@ -79,9 +79,8 @@ class BandedMatrix(Fused):
 
         def strip(left: int) -> Array:
             source = pack(block[: cols * forward, left : left + lanes], dtype, LEAST_BYTES)
-            return self._multiply_strip(source, image[left : left + lanes], backward)[
-                :, : width - left
-            ]
+            total = self._multiply_strip(source, image[left : left + lanes], backward)
+            return total[:, : width - left]
 
         if 0 < width <= lanes:
             return image.T, strip(0)
