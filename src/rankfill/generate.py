@@ -189,7 +189,7 @@ def hide(data: Any, share: float = 0.2, *, seed: int = 0) -> Sample:
     _check_share("hide", share)
     check_count("seed", seed, least=0)
     entries = read_source(data).entries
-    if len(entries.values) < 2:
+    if len(entries.values) < 2:  # `values` refuses entries on a cluster
         raise InputError(f"There are {len(entries)} entries, too few to hide some.")
     # Not `split`: a method's own split, from the same seed, would find its cells already gone.
     count, labels = len(entries), (entries.row_labels, entries.col_labels)

@@ -51,7 +51,9 @@ def long_frame_warnings(entries: Entries, other_columns: Sequence[Any]) -> list[
 
 
 def off_scale_warnings(entries: Entries, bounds: tuple[float, float] | None) -> list[str]:
-    low, high = bounds or (-np.inf, np.inf)
+    if bounds is None:
+        return []
+    low, high = bounds
     if not (far := np.abs(entries.values - entries.values.clip(low, high)) > high - low).any():
         return []
     place = int(far.argmax())

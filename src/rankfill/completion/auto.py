@@ -129,11 +129,11 @@ def run(
     if exact.scale:
         exact = replace(exact, yardstick=noisy.scaling)
 
-    def try_exact(exact: Problem, hurdle: float, hasty: bool) -> Choice:
-        outcome = driver.run(_Trial(hurdle=hurdle, hasty=hasty, **shared), exact, observe)
+    def try_exact(form: Problem, hurdle: float, hasty: bool) -> Choice:
+        outcome = driver.run(_Trial(hurdle=hurdle, hasty=hasty, **shared), form, observe)
         reason = "the entries fit a low rank exactly, or nearly so"
         method = GaussNewton(**{**shared, "rank": max(outcome.iterate.model.rank, 1)})
-        return Choice(method, exact, outcome, reason, survey.rating_scale)
+        return Choice(method, form, outcome, reason, survey.rating_scale)
 
     plain = problem.weights is None and problem.row_features is problem.col_features is None
     hasty = min(data.shape) <= _NARROW
@@ -156,8 +156,11 @@ def run(
         # one that also meets the small columns.
         if exact.scale and scale is None and share < _NEARLY_EXACT:
             second = try_exact(replace(problem, center=resolve_sides(center, False)[0]), 0, False)
-            error = noisy.training.score(second.outcome.iterate.model)
-            if second.outcome.status == Status.CONVERGED and error < 1e-3 * share:
+            is_exact, model = (
+                second.outcome.status == Status.CONVERGED,
+                second.outcome.iterate.model,
+            )
+            if is_exact and noisy.training.score(model) < 1e-3 * share:
                 return second
     is_open = (
         plain and outcome.status == Status.CONVERGED and not (settings.rank or survey.rating_scale)

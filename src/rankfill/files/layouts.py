@@ -177,7 +177,7 @@ def _is_header(cells: Cells, codes: Array) -> bool:
         return False
     ordered = (steps > 0).all() or (steps < 0).all()
     if ordered or cells.is_whole[first[numeric]].all():
-        named = _LABEL_NAME.fullmatch(cells.texts[corner].as_py())
+        named = is_label_name(cells.texts[corner].as_py())
         if cells.is_word[corner] and (named or (ordered and not labelled)):
             return True
         if cells.is_blank[corner] and (labelled or (ordered and _has_index(cells, codes))):
@@ -197,7 +197,7 @@ def _numbers_are_labels(cells: Cells, column: Array, name: str | None, expect_ho
     """Whether a first column that is mostly numbers names the rows."""
     if cells.is_hole[column].any() or _recurs(column):
         return False
-    if cells.is_padded[column].any() or name in _INDEX_NAMES or _LABEL_NAME.fullmatch(name or "-"):
+    if cells.is_padded[column].any() or name in _INDEX_NAMES or is_label_name(name or "-"):
         return True
     counts_up = cells.is_whole[column].all() and (np.diff(cells.values[column]) == 1).all()
     # Where cells are to be filled, a column of years or of ranks is no loss. Elsewhere it is.
