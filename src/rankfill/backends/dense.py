@@ -5,9 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rankfill.backends.cpu import dense_kernels
-from rankfill.backends.cpu.simd import LINE_BYTES, aligned_empty, aligned_full
-from rankfill.backends.cpu.tile_ops import TILE_ROWS
+from rankfill.backends.cpu import kernels
+from rankfill.backends.cpu.aligned import LINE_BYTES, aligned_empty, aligned_full
 from rankfill.core import threads
 from rankfill.core.arrays import is_on_device, namespace
 from rankfill.core.dense import BLAS_COST, column_sums
@@ -20,10 +19,6 @@ _PANEL_CELLS = 2**16
 _DEVICE_PANEL_CELLS = 2**25
 # From this many bytes to a row of the block, BLAS is the quicker.
 _THIN_BYTES = 4 * LINE_BYTES
-
-
-def _whole_tiles(count: int) -> int:
-    return -(-count // TILE_ROWS) * TILE_ROWS
 
 
 def _total(parts: list[Any]) -> Array:
@@ -71,7 +66,7 @@ class DenseMatrix(Operator):
         cells = (_DEVICE_PANEL_CELLS if self.on_device else _PANEL_CELLS) * (
             256 if self.as_stored else 1
         )
-        height = _whole_tiles(max(cells // self.shape[1], 2 * width))
+        height = -(-max(cells // self.shape[1], 2 * width) // 8) * 8  # whole tiles of the kernel
 
         def panels(part: slice) -> Panels:
             for top in range(part.start, part.stop, height):
@@ -125,11 +120,12 @@ class DenseMatrix(Operator):
             strip[:, : width - left] = block[:, left : left + lanes]
 
         def task(panels: Panels) -> Array:
-            backs, tile = blank(len(strips) * backward), aligned_empty(TILE_ROWS, lanes, self.dtype)
+            backs = blank(len(strips) * backward)
+            tile = aligned_empty(kernels.tile_ops.TILE_ROWS, lanes, self.dtype)
             for rows, panel in panels:
                 panel = np.ascontiguousarray(panel).view()
                 panel.flags.writeable = False  # one compiled form serves read-only input too
-                dense_kernels.multiply(panel, strips, image[rows], backs, tile)
+                kernels.dense.multiply(panel, strips, image[rows], backs, tile)
             return backs
 
         return _total(self._over_panels(task, width)).swapaxes(0, 1).reshape(length, -1)[:, :width]

@@ -9,15 +9,15 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from rankfill.core.protocols import Array
+from rankfill.core.workers import Worker
 
 T = TypeVar("T")
 
@@ -30,12 +30,12 @@ _thread_count: ContextVar[int] = ContextVar("thread_count", default=1)
 @cache
 def _blas(scipy_is_loaded: bool) -> Any:
     """The BLAS libraries in this process. SciPy brings its own, so look again once it is in."""
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _Shared:
     def __init__(self) -> None:
-        self.pool = ThreadPoolExecutor(max_workers=256, thread_name_prefix="rankfill")
+        self.idle: list[Worker] = []
         self.blas_owner = threading.RLock()
 
 
@@ -49,10 +49,15 @@ def _blas_on(count: int) -> Iterator[None]:
     if not owner.acquire(blocking=False):
         yield
         return
+    before = []
     try:
-        with _blas("scipy.linalg" in sys.modules).limit(limits=count):
-            yield
+        for library in _blas("scipy.linalg" in sys.modules):
+            before.append((library, library.num_threads))
+            library.set_num_threads(count)
+        yield
     finally:
+        for library, threads in before:
+            library.set_num_threads(threads)
         owner.release()
 
 
@@ -88,17 +93,32 @@ def parts_for(work: float) -> int:
     return max(1, min(_thread_count.get(), int(work / WORK_PER_THREAD)))
 
 
+def _idle_worker() -> Worker:
+    try:
+        return _shared.idle.pop()
+    except IndexError:
+        return Worker()
+
+
 def run(task: Callable[[int], T], parts: int) -> list[T]:
     """Call task(0) to task(parts − 1) side by side."""
     if parts == 1:
         return [task(0)]
-    others = [_shared.pool.submit(task, part) for part in range(1, parts)]
+    workers = [_idle_worker() for _ in range(1, parts)]
     # Every thread is busy now, so this one, like the others, starts no more.
     token = _thread_count.set(1)
+    for part, worker in enumerate(workers, 1):
+        worker.start(partial(task, part))
     try:
-        return [task(0), *(other.result() for other in others)]
+        own = task(0)
     finally:
         _thread_count.reset(token)
+        outcomes = [worker.outcome() for worker in workers]
+        _shared.idle.extend(workers)
+    for _, error in outcomes:
+        if error is not None:
+            raise error
+    return [own, *(result for result, _ in outcomes)]
 
 
 def over_range(task: Callable[[slice], T], length: int, work: float) -> list[T]:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numba.extending import intrinsic
 
-from rankfill.backends.cpu.compiler import inlined, kernel
-from rankfill.backends.cpu.simd import Panel, index, operation
+from rankfill.backends.cpu.kernels.compiler import inlined, kernel
+from rankfill.backends.cpu.kernels.simd import Panel, index, operation
 from rankfill.core.protocols import Array
 
 # Loops of a constant length are unrolled into whole vector registers.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rankfill.backends.cpu.simd import aligned_empty
+from rankfill.backends.cpu.aligned import aligned_empty
 from rankfill.core import threads
 from rankfill.core.protocols import Array
 from rankfill.image import patch_kernels as kernels

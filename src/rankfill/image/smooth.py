@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rankfill.backends.cpu.compiler import inlined, kernel
+from rankfill.backends.cpu.kernels.compiler import inlined, kernel
 from rankfill.core import threads
 from rankfill.core.protocols import Array
 from rankfill.linalg.conjugate import conjugate_gradients

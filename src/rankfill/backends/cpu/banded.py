@@ -6,11 +6,10 @@ stays in the cache while its entries sweep across the columns, with no branch at
 
 import numpy as np
 
-from rankfill.backends.cpu import band_kernels
-from rankfill.backends.cpu.band_kernels import LEAST_BYTES, LONGEST_RUN
+from rankfill.backends.cpu import kernels
+from rankfill.backends.cpu.aligned import LINE_BYTES, aligned_full, pack
 from rankfill.backends.cpu.fused import Fused
 from rankfill.backends.cpu.layout import Layout
-from rankfill.backends.cpu.simd import LINE_BYTES, aligned_full, pack
 from rankfill.core import threads
 from rankfill.core.protocols import Array
 
@@ -39,14 +38,14 @@ def _row_bits(rows: int, cols: int, count: int) -> int:
 class BandedMatrix(Fused):
     def __init__(self, layout: Layout, values: Array, transposed: bool) -> None:
         self.shape, self.dtype = layout.shape[::-1] if transposed else layout.shape, values.dtype
-        self.cost, self.free_width = 2 * layout.count, LEAST_BYTES // values.itemsize
+        self.cost, self.free_width = 2 * layout.count, kernels.bands.LEAST_BYTES // values.itemsize
         (rows, cols), count = self.shape, layout.count
         self.bits = bits = _row_bits(rows, cols, count)
         self.cells, self.values = np.empty(count, np.uint32), np.empty_like(values)
 
         def deal(first: int, last: int, cursors: Array) -> None:
             source, target = (layout.starts, layout.columns, values), (self.cells, self.values)
-            band_kernels.deal_into_bands(*source, first, last, bits, transposed, cursors, *target)
+            kernels.bands.deal_into_bands(*source, first, last, bits, transposed, cursors, *target)
 
         def sort(first: int, last: int) -> None:
             plan = np.empty((cols, 3), np.uint32)
@@ -55,7 +54,7 @@ class BandedMatrix(Fused):
                     deal(band << bits, min((band + 1) << bits, rows), self.starts)
                 own = slice(*self.starts[band : band + 2])
                 cells, values = self.cells[own], self.values[own]
-                band_kernels.sort_into_runs(
+                kernels.bands.sort_into_runs(
                     cells.copy(), values.copy(), bits, plan, self.bounds[band], cells, values
                 )
 
@@ -63,7 +62,7 @@ class BandedMatrix(Fused):
             self.starts = layout.over_groups_of_columns(deal, bits)
         else:
             self.starts = np.append(layout.starts[: -1 : 1 << bits], count)
-        self.bounds = np.repeat(self.starts[:-1, None], LONGEST_RUN + 1, axis=1)
+        self.bounds = np.repeat(self.starts[:-1, None], kernels.bands.LONGEST_RUN + 1, axis=1)
         self.bounds[:, -1] = self.starts[1:]
         threads.over_runs(sort, self.starts, 2 * _ENTRY_COST)
 
@@ -78,7 +77,9 @@ class BandedMatrix(Fused):
         lanes = LINE_BYTES // dtype.itemsize
 
         def strip(left: int) -> Array:
-            source = pack(block[: cols * forward, left : left + lanes], dtype, LEAST_BYTES)
+            source = pack(
+                block[: cols * forward, left : left + lanes], dtype, kernels.bands.LEAST_BYTES
+            )
             total = self._multiply_strip(source, image[left : left + lanes], backward)
             return total[:, : width - left]
 
@@ -96,7 +97,7 @@ class BandedMatrix(Fused):
         def task(first: int, last: int) -> Array:
             back = aligned_full(self.shape[1] * backward, width, self.dtype, 0)
             band = aligned_full(1 << self.bits, width, self.dtype, 0)
-            band_kernels.multiply(*entries, first, last, source, image, back, band)
+            kernels.bands.multiply(*entries, first, last, source, image, back, band)
             return back
 
         total, *others = threads.over_runs(task, self.starts, _ENTRY_COST * (1 + backward))

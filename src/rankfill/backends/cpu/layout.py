@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from rankfill.backends.cpu import pattern_kernels
+from rankfill.backends.cpu import kernels
 from rankfill.core import threads
 from rankfill.core.protocols import Array
 
@@ -48,11 +48,11 @@ class Layout:
         return np.repeat(np.arange(self.shape[0], dtype=np.uint32), self.row_counts)
 
     def is_increasing(self) -> bool:
-        return pattern_kernels.is_increasing(self.starts, self.columns)
+        return kernels.patterns.is_increasing(self.starts, self.columns)
 
     def draw_uniform(self, key: np.uint64) -> Array:
         draws = np.empty(self.count, np.float32)
-        pattern_kernels.draw_uniform(self.starts, self.columns, key, draws)
+        kernels.patterns.draw_uniform(self.starts, self.columns, key, draws)
         return draws
 
     def over_rows(
@@ -94,7 +94,7 @@ class Layout:
     def block_of_columns(self) -> Array:
         """A label for each column. No row has entries under two different labels."""
         roots = np.arange(self.shape[1])
-        pattern_kernels.link_blocks(self.starts, self.columns, roots)
+        kernels.patterns.link_blocks(self.starts, self.columns, roots)
         return roots
 
 
@@ -107,7 +107,7 @@ def _count(keys: Array, size: int, shift: int = 0, pieces: list[slice] | None = 
     pieces = pieces or _pieces(len(keys))
     counts = np.zeros((len(pieces), size), np.int64)
     threads.run(
-        lambda k: pattern_kernels.count_keys(keys[pieces[k]], shift, counts[k]), len(pieces)
+        lambda k: kernels.patterns.count_keys(keys[pieces[k]], shift, counts[k]), len(pieces)
     )
     return counts
 
@@ -128,7 +128,7 @@ def group_by_row(
     def move(part: int) -> None:
         for first in range(pieces[part].start, pieces[part].stop, _BATCH):
             batch = slice(first, min(first + _BATCH, pieces[part].stop))
-            pattern_kernels.distribute(
+            kernels.patterns.distribute(
                 rows[batch], cols_of(batch), values[batch], cursors[part], columns, moved
             )
 
@@ -158,7 +158,7 @@ def _sort_in_bands(
 
     def move(part: int) -> None:
         some_rows, some_cols, some_values = (each[pieces[part]] for each in given)
-        pattern_kernels.distribute_cells(
+        kernels.patterns.distribute_cells(
             some_rows, some_cols, some_values, shift, cursors[part], moved
         )
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rankfill.backends.cpu import product_kernels
+from rankfill.backends.cpu import kernels
 from rankfill.core import threads
 from rankfill.core.protocols import Array
 
@@ -11,7 +11,7 @@ def predict_pairs(rows: Array, cols: Array, left: Array, right: Array) -> Array:
     """left[rows[k]] · right[cols[k]] for each k. The positions must be in range."""
     out, left, right = np.empty(len(rows)), *map(np.ascontiguousarray, (left, right))
     threads.over_range(
-        lambda part: product_kernels.pair_dots(rows[part], cols[part], left, right, out[part]),
+        lambda part: kernels.products.pair_dots(rows[part], cols[part], left, right, out[part]),
         len(rows),
         len(rows) * (left.shape[1] + 20),
     )

@@ -7,11 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from rankfill.backends.compressed import CompressedRows, RowSystems
-from rankfill.backends.cpu import cholesky_kernels, pattern_kernels, product_kernels, solve_kernels
-from rankfill.backends.cpu.banded import BandedMatrix, suits_bands
-from rankfill.backends.cpu.fused import Fused
-from rankfill.backends.cpu.layout import Layout
-from rankfill.backends.cpu.simd import (
+from rankfill.backends.cpu import kernels
+from rankfill.backends.cpu.aligned import (
     LINE_BYTES,
     aligned_empty,
     aligned_full,
@@ -19,6 +16,9 @@ from rankfill.backends.cpu.simd import (
     padded_width,
     side_by_side,
 )
+from rankfill.backends.cpu.banded import BandedMatrix, suits_bands
+from rankfill.backends.cpu.fused import Fused
+from rankfill.backends.cpu.layout import Layout
 from rankfill.core import threads
 from rankfill.core.protocols import Array, Operator
 
@@ -53,12 +53,12 @@ class SparseMatrix(CompressedRows[Layout], Fused):
     def _expand(self, first: int, last: int) -> Array:
         panel = np.zeros((last - first, self.shape[1]), self.dtype)
         # Added, as the other kernels do with a cell that a SciPy matrix repeats.
-        product_kernels.expand(*self._csr, first, last, panel, True)
+        kernels.products.expand(*self._csr, first, last, panel, True)
         return panel
 
     def write_into(self, panel: Array, first: int) -> None:
         """Put the entries into a dense panel whose top row is row `first`."""
-        product_kernels.expand(*self._csr, first, first + len(panel), panel, False)
+        kernels.products.expand(*self._csr, first, first + len(panel), panel, False)
 
     def to_dense(self) -> Array:
         return self._expand(0, self.shape[0])
@@ -98,7 +98,7 @@ class SparseMatrix(CompressedRows[Layout], Fused):
                 back = aligned_full(cols * backward, width, self.dtype, 0)
             if not by_blas:
                 target = image if keep_image else aligned_empty(1, width, self.dtype)
-                product_kernels.multiply(*self._csr, first, last, source, target, back)
+                kernels.products.multiply(*self._csr, first, last, source, target, back)
                 return back[:, :width]
             for top, bottom in self._panels(first, last):
                 panel, part = self._expand(top, bottom), image[top:bottom] if keep_image else None
@@ -123,11 +123,11 @@ class SparseMatrix(CompressedRows[Layout], Fused):
 
         def task(first: int, last: int) -> None:
             if not by_blas:
-                product_kernels.subtract_product(*self._csr, first, last, left, right, values)
+                kernels.products.subtract_product(*self._csr, first, last, left, right, values)
                 return
             for top, bottom in self._panels(first, last):
                 panel = left[top:bottom] @ right.T
-                product_kernels.subtract_panel(*self._csr, top, bottom, panel, values)
+                kernels.products.subtract_panel(*self._csr, top, bottom, panel, values)
 
         self.layout.over_rows(task, width + _ENTRY_COST)
         return self.with_values(values)
@@ -135,7 +135,7 @@ class SparseMatrix(CompressedRows[Layout], Fused):
     def add(self, other: Self, factor: float, out: Self | None = None) -> Self:
         values, factor = self._space(out), self.dtype.type(factor)
         threads.over_range(
-            lambda part: product_kernels.add_multiple(
+            lambda part: kernels.products.add_multiple(
                 self.values[part], other.values[part], factor, values[part]
             ),
             self.count,
@@ -145,7 +145,7 @@ class SparseMatrix(CompressedRows[Layout], Fused):
 
     def dot(self, other: Self) -> float:
         parts = threads.over_range(
-            lambda part: product_kernels.dot(self.values[part], other.values[part]),
+            lambda part: kernels.products.dot(self.values[part], other.values[part]),
             self.count,
             self.count,
         )
@@ -153,7 +153,7 @@ class SparseMatrix(CompressedRows[Layout], Fused):
 
     def extremes(self) -> tuple[Array, Array]:
         least, greatest = np.full((2, self.shape[1]), [[np.inf], [-np.inf]], self.dtype)
-        pattern_kernels.column_extremes(self.layout.columns, self.values, least, greatest)
+        kernels.patterns.column_extremes(self.layout.columns, self.values, least, greatest)
         return least, greatest
 
     def _blank_design(self, width: int) -> Array:
@@ -173,7 +173,7 @@ class SparseMatrix(CompressedRows[Layout], Fused):
                 aligned_full((rank + 3) * stride + 2, LINE_BYTES // dtype.itemsize, dtype, 1),
             )
             arguments: tuple[Any, ...] = (*self._csr, first, last, *systems, rounding, *scratch)
-            cholesky_kernels.solve_systems(*arguments)
+            kernels.cholesky.solve_systems(*arguments)
 
         self.layout.over_rows(task, width * width / 8 + _ENTRY_COST, row_cost=width)
 
@@ -215,14 +215,14 @@ class SparseMatrix(CompressedRows[Layout], Fused):
             tile, group = len(right), 1
 
         def task(first: int, last: int) -> tuple[float, float]:
-            vectors = aligned_full(group * solve_kernels.VECTORS, width, self.dtype, 0)
+            vectors = aligned_full(group * kernels.gradients.VECTORS, width, self.dtype, 0)
             scratch = (
-                vectors.reshape(group, solve_kernels.VECTORS, width),
-                np.zeros((group, solve_kernels.SUMS)),
+                vectors.reshape(group, kernels.gradients.VECTORS, width),
+                np.zeros((group, kernels.gradients.SUMS)),
                 np.ones((2, self.layout.longest_row), self.dtype),
             )
             arguments: tuple[Any, ...] = (*self._csr, first, last, *fixed, tile, *scratch)
-            return solve_kernels.conjugate_gradients(*arguments)
+            return kernels.gradients.conjugate_gradients(*arguments)
 
         losses = self.layout.over_rows(task, 2 * (width + _ENTRY_COST) * (steps + 1))
         misfit, penalty = map(sum, zip(*losses, strict=True))

@@ -9,9 +9,9 @@ from typing import Any
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from rankfill.backends.cpu.compiler import kernel
-from rankfill.backends.cpu.simd import Panel, index, operation, prefetch
-from rankfill.backends.cpu.tile_ops import TILE_ROWS
+from rankfill.backends.cpu.kernels.compiler import kernel
+from rankfill.backends.cpu.kernels.simd import Panel, index, operation, prefetch
+from rankfill.backends.cpu.kernels.tile_ops import TILE_ROWS
 from rankfill.core.protocols import Array
 
 

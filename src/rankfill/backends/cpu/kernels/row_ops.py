@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from rankfill.backends.cpu.simd import Panel, for_each_panel, index, operation
+from rankfill.backends.cpu.kernels.simd import Panel, for_each_panel, index, operation
 
 _CACHED_BYTES, _LOOK_AHEAD, _MOST_FETCHED_LINES = 2**23, 16, 8
 _MOST_SHARING = 4

@@ -6,9 +6,9 @@ squares. Its Cholesky factor then has L⁻¹b as its last row, and the least los
 
 import math
 
-from rankfill.backends.cpu.compiler import inlined, kernel
-from rankfill.backends.cpu.row_ops import gather_rows
-from rankfill.backends.cpu.tile_ops import TILE_ROWS, add_gram_tile, eliminate
+from rankfill.backends.cpu.kernels.compiler import inlined, kernel
+from rankfill.backends.cpu.kernels.row_ops import gather_rows
+from rankfill.backends.cpu.kernels.tile_ops import TILE_ROWS, add_gram_tile, eliminate
 from rankfill.core.protocols import Array
 
 

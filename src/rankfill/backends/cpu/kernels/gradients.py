@@ -1,8 +1,8 @@
 """One ridge regression a row, by preconditioned conjugate gradients."""
 
-from rankfill.backends.cpu.compiler import inlined, kernel
-from rankfill.backends.cpu.row_ops import gather_sum, subtract_and_gather, subtract_dots
-from rankfill.backends.cpu.simd import MAX_PANEL_BYTES
+from rankfill.backends.cpu.kernels.compiler import inlined, kernel
+from rankfill.backends.cpu.kernels.row_ops import gather_sum, subtract_and_gather, subtract_dots
+from rankfill.backends.cpu.kernels.simd import MAX_PANEL_BYTES
 from rankfill.core.protocols import Array
 
 # A row's vectors: residual, direction, response, preconditioner, and one tile's response.

@@ -6,7 +6,8 @@ from typing import Any
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from rankfill.backends.cpu.simd import LINE_BYTES, MAX_PANEL_BYTES, Panel, index, operation
+from rankfill.backends.cpu.aligned import LINE_BYTES
+from rankfill.backends.cpu.kernels.simd import MAX_PANEL_BYTES, Panel, index, operation
 
 # As many lines of running sums as the registers hold with ease.
 TILE_ROWS = 8 if MAX_PANEL_BYTES > 8 * LINE_BYTES else 4

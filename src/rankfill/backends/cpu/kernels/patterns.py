@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rankfill.backends.cell_hash import uniform_at
-from rankfill.backends.cpu.compiler import inlined, kernel
+from rankfill.backends.cpu.kernels.compiler import inlined, kernel
 from rankfill.core.protocols import Array
 
 _uniform_at = inlined(uniform_at)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rankfill.backends.cpu.compiler import kernel
-from rankfill.backends.cpu.row_ops import gather_sum, scatter_add, subtract_dots
+from rankfill.backends.cpu.kernels.compiler import kernel
+from rankfill.backends.cpu.kernels.row_ops import gather_sum, scatter_add, subtract_dots
 from rankfill.core.protocols import Array
 
 _LOOK_AHEAD = 32

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-import scipy.linalg  # noqa: F401  Numba would load it in mid-call, after BLAS has been limited.
-from numba.core import event
+from numba.core import caching, event
 
 from rankfill.backends.notice import announce_compiling
 
@@ -24,18 +23,41 @@ _OPTIONS = {
 }
 
 # Numba renews its cache when a kernel's own file changes, but not when these do.
-_SHARED_SOURCES = ("compiler.py", "simd.py", "row_ops.py", "tile_ops.py", "../cell_hash.py")
+_SHARED_SOURCES = ("compiler.py", "simd.py", "row_ops.py", "tile_ops.py", "../../cell_hash.py")
 _REVISION = hashlib.sha256(
     b"".join((Path(__file__).parent / name).read_bytes() for name in _SHARED_SOURCES)
 ).hexdigest()[:8]
 
 
+class _Unrefreshed:
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def refresh(self) -> None:
+        pass
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's own first imports all that it could compile, which doubles its start-up time.
+
+    A kernel that allocates nothing and calls no BLAS runs without any of that.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        return super().load_overload(sig, _Unrefreshed(target_context))
+
+
 def kernel(function: F) -> F:
     function.__qualname__ += f"_{_REVISION}"
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no writable folder for the cache
         return numba.njit(**_OPTIONS)(function)
+    compiled._cache = _Cache(function)
+    return compiled
 
 
 def inlined(function: F) -> F:

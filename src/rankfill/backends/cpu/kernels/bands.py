@@ -11,8 +11,8 @@ import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from rankfill.backends.cpu.compiler import kernel
-from rankfill.backends.cpu.simd import Panel, for_each_panel, index, operation, prefetch
+from rankfill.backends.cpu.kernels.compiler import kernel
+from rankfill.backends.cpu.kernels.simd import Panel, for_each_panel, index, operation, prefetch
 from rankfill.core.protocols import Array
 
 LONGEST_RUN = 4
