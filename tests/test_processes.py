@@ -88,7 +88,7 @@ def test_works_with_nowhere_to_cache(tmp_path):
     package = tmp_path / "rankfill"
     shutil.copytree(Path(rf.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
     # A file where each folder would go stops even root.
-    blocker = package / "backends" / "cpu" / "__pycache__"
+    blocker = package / "backends" / "cpu" / "kernels" / "__pycache__"
     blocker.touch()
     nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocker))
     assert python(SORT, PYTHONPATH=str(tmp_path), **nowhere).stdout == "2\n"

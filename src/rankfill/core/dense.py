@@ -40,7 +40,7 @@ def product(
     `out` may be `subtract_from`, or share its rows' memory with those of `tall`.
     """
     small, width = small.astype(tall.dtype, copy=False), small.shape[1]
-    if is_on_device(tall) or (out is None and tall.size * width < _UNPACKED_WORK):
+    if is_on_device(tall) or tall.size * width < _UNPACKED_WORK:
         whole = tall @ beside(tall, small)
         whole = whole if subtract_from is None else subtract_from - whole
         if out is not None:

@@ -41,7 +41,8 @@ class BandedMatrix(Fused):
         self.cost, self.free_width = 2 * layout.count, kernels.bands.LEAST_BYTES // values.itemsize
         (rows, cols), count = self.shape, layout.count
         self.bits = bits = _row_bits(rows, cols, count)
-        self.cells, self.values = np.empty(count, np.uint32), np.empty_like(values)
+        self.cells = np.empty(count + kernels.bands.SPARE_CELLS, np.uint32)
+        self.cells[count:], self.values = 0, np.empty_like(values)
 
         def deal(first: int, last: int, cursors: Array) -> None:
             source, target = (layout.starts, layout.columns, values), (self.cells, self.values)

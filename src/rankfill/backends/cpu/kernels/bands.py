@@ -21,6 +21,9 @@ LEAST_BYTES = 32
 # Runs that follow each other often share a column, and would wait for each other's sums. So a
 # band is walked in several places at once.
 _STREAMS = 2
+# A run asks for the column of the run this far ahead. So `cells` must have spare words at its end.
+_RUNS_AHEAD = 32
+SPARE_CELLS = _RUNS_AHEAD * LONGEST_RUN
 
 
 def _accumulate(to_columns: bool) -> Any:
@@ -38,12 +41,13 @@ def _accumulate(to_columns: bool) -> Any:
             def row_of(block: Any, row: Any) -> Any:
                 return builder.gep(block.data, [builder.mul(row, index(panel.vector.count))])
 
-            places = [builder.add(first, index(k)) for k in range(length)]
-            words = [builder.zext(item(cells, place), mask.type) for place in places]
+            places = [builder.add(first, index(k)) for k in (*range(length), _RUNS_AHEAD * length)]
+            *words, later = (builder.zext(item(cells, place), mask.type) for place in places)
+            prefetch(builder, row_of(by_column, builder.lshr(later, bits)))
             rows = [row_of(by_row, builder.and_(word, mask)) for word in words]
             column = row_of(by_column, builder.lshr(words[0], bits))
             held = panel.load(column)
-            for row, value in zip(rows, [item(values, place) for place in places], strict=True):
+            for row, value in zip(rows, [item(values, at) for at in places[:-1]], strict=True):
                 if to_columns:
                     held = panel.add_multiple(held, value, panel.load(row))
                 else:
