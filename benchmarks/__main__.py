@@ -18,6 +18,7 @@ from benchmarks import (
     start_up,
     sweep,
 )
+from benchmarks.timing import compile_sources
 
 SUITES = {
     "start-up": start_up.start_up,
@@ -68,6 +69,7 @@ if __name__ == "__main__":
         raise SystemExit(f"Unknown suite {unknown.pop()!r}. Choose from: {' '.join(SUITES)}")
     # Runs are cut short on purpose, and generated data has empty rows.
     warnings.simplefilter("ignore", rf.RankfillWarning)
+    compile_sources()
     # Load the kernels, as the peers' libraries are loaded before their clocks start.
     for dtype in (np.float32, np.float64):
         rf.complete(np.random.default_rng(0).random((80, 80)).astype(dtype)).fill()

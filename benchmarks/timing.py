@@ -1,11 +1,14 @@
 """Time calls, and print Markdown tables."""
 
+import compileall
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import geometric_mean
+
+import rankfill
 
 
 def timed(call, budget=3.0, most=5):
@@ -33,6 +36,11 @@ def _peak_after(call, *arguments):
 def own_peak_megabytes():
     # Not getrusage, whose peak is inherited from the parent process.
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+
+
+def compile_sources():
+    """To bytecode, as pip does when it installs, and has done for the peers."""
+    compileall.compile_dir(Path(rankfill.__file__).parent, quiet=1)
 
 
 class Table:

@@ -76,3 +76,15 @@ def test_bad_input(run, tmp_path, content, arguments, message):
     code, _, errors = run(arguments[0], "in.csv", *arguments[1:])
     assert code == 2
     assert message in errors
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"), [(np.nan, "row 3, column 2: the target"), (1j, "complex")]
+)
+def test_regress_refuses_a_bad_cell_of_a_mapped_file(run, tmp_path, monkeypatch, cell, message):
+    monkeypatch.setattr("rankfill.files.arrays._MAPPED_BYTES", 0)
+    matrix = WINE.to_numpy().astype(type(cell))
+    matrix[2, 1] = cell
+    np.save(tmp_path / "in.npy", matrix)
+    code, _, error = run("regress", "in.npy", "-y", 2)
+    assert (code, message in error) == (2, True)

@@ -107,3 +107,36 @@ def test_a_command_that_keeps_pandas_out_still_writes_fine_times(tmp_path):
     line = [sys.executable, "-m", "rankfill.cli", "complete", "t.parquet", "-o", "out.xlsx"]
     subprocess.run(line, cwd=tmp_path, check=True)
     assert openpyxl.load_workbook(tmp_path / "out.xlsx").active["D2"].value == times[0]
+
+
+def command(folder, line):
+    """The packages that a command has imported by its end."""
+    code = (
+        "import atexit, os, sys; from rankfill.cli.main import main\n"
+        "atexit.register(lambda: print(*sys.modules))\n"
+        f"os.chdir({str(folder)!r}); sys.argv[1:] = {line.split()!r}; main()"
+    )
+    return set(python(code).stdout.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize(
+    ("line", "unused"),
+    [
+        ("svd in.csv -k 2", {"numba", "scipy.linalg"}),
+        ("pca in.csv -k 2", {"numba", "sklearn"}),
+        ("regress in.csv -y 1", {"numba", "sklearn"}),
+    ],
+)
+def test_a_small_job_imports_only_what_it_needs(tmp_path, line, unused):
+    np.savetxt(tmp_path / "in.csv", np.random.default_rng(0).random((30, 6)), delimiter=",")
+    loaded = command(tmp_path, line)
+    assert "rankfill.api.svds" in loaded
+    assert not loaded & unused
+
+
+def test_cached_kernels_run_without_the_compiler(tmp_path):
+    np.savetxt(tmp_path / "in.csv", DATA[:60, :12], delimiter=",")
+    for name in ("first", "second"):
+        loaded = command(tmp_path, f"complete in.csv -o {name}.csv")
+    assert not loaded & {"numba.np.linalg", "scipy.linalg", "scipy.special"}
+    assert (tmp_path / "first.csv").read_text() == (tmp_path / "second.csv").read_text()

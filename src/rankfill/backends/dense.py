@@ -15,7 +15,7 @@ from rankfill.core.protocols import Array, Operator
 T = TypeVar("T")
 Panels = Iterator[tuple[slice, Array]]
 
-_PANEL_CELLS = 2**16
+_PANEL_CELLS, _CACHED_CELLS = 2**16, 2**20
 _DEVICE_PANEL_CELLS = 2**25
 # From this many bytes to a row of the block, BLAS is the quicker.
 _THIN_BYTES = 4 * LINE_BYTES
@@ -103,10 +103,12 @@ class DenseMatrix(Operator):
         return image, _total(self._over_panels(task, width)).conj().T
 
     def _suits_kernel(self, width: int) -> bool:
-        if self.on_device or self.dtype.kind != "f" or self.array.size < _PANEL_CELLS:
+        size = width * self.dtype.itemsize
+        if self.on_device or self.dtype.kind != "f" or width < 2 or size > _THIN_BYTES:
             return False
-        by_rows = abs(self.array.strides[1]) < abs(self.array.strides[0])
-        return by_rows and 0 < width * self.dtype.itemsize <= _THIN_BYTES
+        # The kernel works on whole lines. Half-empty ones are free only while it waits on memory.
+        least = _PANEL_CELLS if 2 * size > LINE_BYTES else _CACHED_CELLS
+        return self.array.size >= least and abs(self.array.strides[1]) < abs(self.array.strides[0])
 
     def _multiply_thin(self, block: Array, image: Array, backward: bool) -> Array:
         """Fills `image`, and returns the product of the adjoint with that if `backward`."""

@@ -33,7 +33,7 @@ def pca(
     """
     import numpy as np
 
-    from rankfill.estimators import PCA
+    from rankfill.estimators.components import Components
     from rankfill.files.numeric import read_matrix
 
     check_count("-k", k)
@@ -44,15 +44,17 @@ def pca(
     if rows < 2:
         raise InputError(f"PCA needs at least two rows, and {sources[0]} has one.")
     wanted = variance or k or min(10, rows, cols)
-    model = PCA(wanted, scale=scale, whiten=whiten, random_state=seed, device=device)
+    model = Components(wanted, scale=scale, whiten=whiten, device=device)
+    is_whole = matrix.is_long or not np.isnan(matrix.values.sum())
+    holes = 0 if is_whole else np.isnan(matrix.values).sum()
     with console.busy("computing"):
-        scores = model.fit_transform(matrix.values)
+        scores = model.find_components(matrix.values, holes > 0, seed)
+        scores = model.scores_of(matrix.values, holes=True) if scores is None else scores
     shares, names = model.explained_variance_ratio_, numbered("PC", model.n_components_)
     table = np.column_stack([model.explained_variance_, shares, np.cumsum(shares)])
     headings = ["variance", "share", "together"]
     console.say(f"read {matrix.describe()}", read=matrix.describe())
-    if not matrix.is_long and np.isnan(matrix.values.sum()):
-        holes = np.isnan(matrix.values).sum()
+    if holes:
         console.say(f"filled {holes:,} empty cells first", filled=holes)
     console.table(["", *headings], names, table[:, 0], *table[:, 1:].T.round(4))
     console.say(None, variance=table[:, 0], share=shares)

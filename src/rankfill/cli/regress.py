@@ -42,7 +42,7 @@ def regress(
     """
     import numpy as np
 
-    from rankfill.estimators import SVDRegressor
+    from rankfill.estimators.regression import Regression
     from rankfill.files.numeric import read_matrix
 
     matrix = read_matrix(sources, reading.options(layout="grid"), "refused")
@@ -60,23 +60,28 @@ def regress(
             )
     chosen = [places[name] for name in target]
     others = [k for k in range(len(names)) if k not in chosen]
-    data, targets = matrix.values[:, others], matrix.values[:, chosen]
+    data, targets = (matrix.values[:, own].astype(np.float64) for own in (others, chosen))
     if not others or len(data) < (_FOLDS if "cv" in (components, alpha) else 2):
         raise InputError(f"{sources[0]} has too few rows, or no column besides the target.")
-    model = SVDRegressor(
+    for row, col in np.argwhere(~np.isfinite(targets))[:1]:
+        where = f"{sources[0]}, row {row + 1}, column {chosen[col] + 1}"
+        raise InputError(f"{where}: the target is not a finite number. Correct it.")
+    model = Regression(
         _number_or_cv("--components", components, int),
         alpha=_number_or_cv("--alpha", alpha, float),
         fit_intercept=intercept,
         scale=scale,
         cv=_FOLDS,
-        random_state=seed,
     )
     with console.busy("computing"):
-        fitted = model.fit(data, targets).predict(data)
+        model.find_coefficients(data, targets, seed)
+        fitted = model.predictions(data)
     terms, headings = ["(intercept)", *(names[k] for k in others)], [names[k] for k in chosen]
     table = np.vstack([model.intercept_, model.coef_.T])
     console.say(f"read {matrix.describe()}", read=matrix.describe())
-    explained = model.score(data, targets)
+    left, spread = ((targets - fitted) ** 2).mean(axis=0), targets.var(axis=0)
+    # A constant target counts as explained only if it is met exactly, as in scikit-learn.
+    explained = 1 - np.divide(left, spread, out=np.sign(left), where=spread > 0).mean()
     console.say(
         f"{model.n_components_} components of {len(others)} columns, alpha {model.alpha_:.4g}, "
         f"R² {explained:.4f} on the fitted rows",

@@ -1,11 +1,12 @@
 """The parts of the Bayesian model that one side's rows share, each drawn from its conditional."""
 
-from functools import cache
+import math
+from functools import cache, cached_property
+from statistics import NormalDist
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
-from scipy.special import gammaln, ndtri
 
+from rankfill.core import threads
 from rankfill.core.arrays import beside, on_host
 from rankfill.core.dense import column_dots, inner
 from rankfill.core.protocols import Array, Operator
@@ -14,11 +15,24 @@ from rankfill.core.protocols import Array, Operator
 _FACTOR_RATE, _FEATURE_RATE = 0.3, 0.1
 _STRENGTHS = 2.0 ** np.arange(2, 10.5, 0.5)[:, None]
 _SAMPLED_LINES = 500
+# SciPy takes as long to import as a small fit takes, so it is used only from this many features.
+_MANY_FEATURES = 100
 
 
 @cache
 def _normal_quantiles(dtype: np.dtype[np.floating]) -> Array:
-    return ndtri((np.arange(2**16) + 0.5) / 2**16).astype(dtype)
+    shares = (np.arange(2**15) + 0.5) / 2**16
+    lower = np.fromiter(map(NormalDist().inv_cdf, shares.tolist()), dtype)
+    return np.concatenate([lower, -lower[::-1]])
+
+
+def _triangular_inverse(lower: Array) -> Array:
+    if len(lower) < _MANY_FEATURES:
+        return np.linalg.inv(lower)
+    from scipy.linalg.lapack import dtrtri
+
+    with threads.using():
+        return dtrtri(lower, lower=True)[0]
 
 
 def normal_block(rng: np.random.Generator, like: Operator, rows: int, width: int) -> Array:
@@ -49,7 +63,7 @@ class FactorPrior:
             unknowns.shape,
             np.linalg.cholesky(self.gram + np.diag(self.penalties)),
         )
-        whiten = dtrtri(lower, lower=True)[0]
+        whiten = _triangular_inverse(lower)
         explained = whiten @ inner(self.features, unknowns)
         rest = np.maximum(column_dots(unknowns, unknowns) - (explained**2).sum(axis=0), 0)
         self.precisions = 2 * rng.standard_gamma((1 + rows) / 2, width) / (_FACTOR_RATE + rest)
@@ -76,10 +90,16 @@ class NoiseLevels:
         gammas = 2 * rng.standard_gamma((self.strength + self.counts) / 2)
         self.weights = beside(misfits, gammas.astype(misfits.dtype)) / (self.strength + misfits)
 
+    @cached_property
+    def _log_constants(self) -> Array:
+        """The part of each strength's likelihood that does not depend on the misfits."""
+        half, log_gamma = self.choices / 2, np.vectorize(math.lgamma)
+        seen, repeats = np.unique(self.counts[self.sampled] / 2, return_counts=True)
+        return (log_gamma(half + seen) + half * np.log(half) - log_gamma(half)) @ repeats
+
     def draw_strength(self, misfits: Array, rng: np.random.Generator) -> None:
         """From the likelihood of a sample of rows, with their levels integrated out."""
         half, seen = self.choices / 2, self.counts[self.sampled] / 2
         squares = on_host(misfits[self.sampled]) / 2
-        terms = gammaln(half + seen) - (half + seen) * np.log(half + squares)
-        logs = (terms + half * np.log(half) - gammaln(half)).sum(axis=1)
+        logs = self._log_constants - ((half + seen) * np.log(half + squares)).sum(axis=1)
         self.strength = float(self.choices[np.argmax(logs + rng.gumbel(size=len(logs))), 0])

@@ -74,7 +74,10 @@ def _default_count() -> int:
 
 @contextmanager
 def using(count: int | None = None) -> Iterator[None]:
-    """Run the body on `count` threads. None keeps an enclosing choice, or takes every core."""
+    """Run the body on `count` threads. None keeps an enclosing choice, or takes every core.
+
+    Code that imports SciPy late enters this again, so that SciPy's own BLAS is held too.
+    """
     token = _thread_count.set(count or _thread_count.get(0) or _default_count())
     try:
         with _blas_on(1):

@@ -1,8 +1,6 @@
 """scikit-learn estimators on rankfill's solvers."""
 
-from rankfill.estimators.imputer import LowRankImputer
-from rankfill.estimators.pca import PCA
-from rankfill.estimators.regressor import SVDRegressor
-from rankfill.estimators.truncated_svd import TruncatedSVD
+import lazy_loader
 
-__all__ = ["PCA", "LowRankImputer", "SVDRegressor", "TruncatedSVD"]
+# scikit-learn takes a second to import. The commands use only the modules that do without it.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,4 +1,4 @@
-"""What the estimators share: input checks, seeds, and projection on components."""
+"""What the estimators share: input checks and seeds."""
 
 from typing import Any
 
@@ -7,14 +7,11 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rankfill.api.devices import Outlet, is_on_gpu, pick_device
-from rankfill.api.entries import Entries, is_dask
+from rankfill.api.devices import is_on_gpu, pick_device
 from rankfill.api.inputs import is_sparse
-from rankfill.api.matrices import working_dtype
-from rankfill.api.matrix_inputs import as_matrix
-from rankfill.core import threads
 from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array
+from rankfill.estimators.projection import is_streamed
 
 FLOATS = (np.float64, np.float32)
 
@@ -24,33 +21,6 @@ def seed_from(random_state: Any) -> int:
     if random_state is None or isinstance(random_state, int | np.integer):
         return int(random_state or 0)
     return int(check_random_state(random_state).randint(2**31))
-
-
-def project(
-    data: Any,
-    onto: Array,
-    mean: Array | None = None,
-    scale: Array | None = None,
-    device: str | None = None,
-) -> Array:
-    """((data − mean) / scale) @ onto, without forming the centred matrix."""
-    place = pick_device(device, data)
-    with threads.using(), place.running():
-        matrix = as_matrix(data, place, double=mean is not None, once=True)
-        mean, scale = (None if part is None else place.put(part) for part in (mean, scale))
-        result = matrix.operator(mean, scale).matmul(place.put(onto.astype(matrix.dtype)))
-        return Outlet(is_on_gpu(data))(
-            place.xp.ascontiguousarray(result, working_dtype(data.dtype))
-        )
-
-
-def is_streamed(data: Any) -> bool:
-    """scikit-learn's checks would bring such data into memory."""
-    return (
-        isinstance(data, Entries)
-        or is_dask(data)
-        or (isinstance(data, np.memmap) and data.ndim == 2 and data.dtype.kind in "iu")
-    )
 
 
 def _gpu_floats(data: Any) -> Any:
@@ -94,11 +64,3 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def check_components(count: Any, shape: tuple[int, int]) -> None:
-    if isinstance(count, int | np.integer) and count > min(shape):
-        raise InputError(
-            f"{count} components were asked for, but the data has n_samples={shape[0]} and "
-            f"n_features={shape[1]}. Ask for fewer."
-        )

@@ -10,7 +10,7 @@ from rankfill.api.standardised import Standardised
 from rankfill.api.svds import svds
 from rankfill.core import threads
 from rankfill.core.protocols import Array
-from rankfill.estimators.base import project
+from rankfill.estimators.projection import project
 
 # XᵀX keeps about ten digits of the least σ up to this condition number.
 _MOST_CONDITION = 1e3

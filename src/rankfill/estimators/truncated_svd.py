@@ -10,7 +10,8 @@ from rankfill.api.svds import svds
 from rankfill.core import threads
 from rankfill.core.arrays import beside, on_host, times_columns
 from rankfill.core.protocols import Array
-from rankfill.estimators.base import Decomposition, check_components, project, seed_from
+from rankfill.estimators.base import Decomposition, seed_from
+from rankfill.estimators.projection import check_components, project
 
 
 class TruncatedSVD(Decomposition):

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -79,19 +80,17 @@ class Lapack(Engine):
         self.driver = driver
 
     def top(self, operator: Operator, count: int) -> Triplets:
-        import scipy.linalg
-
         remedy = f"The engine {self.driver!r} needs it; the default engine does not."
         check_fits(operator.shape, 4 * operator.dtype.itemsize, remedy)
         dense = operator.to_dense()
-        if is_on_device(dense):  # cuSOLVER has the one driver
-            u, s, vh = np.linalg.svd(dense, full_matrices=False)
-            return Triplets(u, on_host(s), vh.conj().T)
-        with threads.lent_to_blas(4 * dense.size * min(dense.shape)):
-            u, s, vh = scipy.linalg.svd(
-                dense, full_matrices=False, check_finite=False, lapack_driver=self.driver
-            )
-        return Triplets(u, s, vh.conj().T)
+        decompose: Callable[..., Any] = np.linalg.svd  # gesdd, or cuSOLVER's one driver
+        if self.driver != "gesdd" and not is_on_device(dense):
+            import scipy.linalg
+
+            decompose = partial(scipy.linalg.svd, check_finite=False, lapack_driver=self.driver)
+        with threads.using(), threads.lent_to_blas(4 * dense.size * min(dense.shape)):
+            u, s, vh = decompose(dense, full_matrices=False)
+        return Triplets(u, on_host(s), vh.conj().T)
 
 
 class Arpack(Engine):
@@ -101,7 +100,8 @@ class Arpack(Engine):
         if count >= min(operator.shape) - 1:  # beyond ARPACK, and no cheaper than a full SVD
             return Lapack(self.rng, "gesdd").top(operator, count)
         try:
-            u, s, vh = svds(as_scipy(operator), count, rng=self.rng)
+            with threads.using():
+                u, s, vh = svds(as_scipy(operator), count, rng=self.rng)
         except ArpackError:  # it cannot start on a zero matrix, and can stall on repeated values
             return Lanczos(self.rng).top(operator, count)
         order = np.argsort(-s)

@@ -18,6 +18,8 @@ _ROW_COST = 8
 _SORT_COST = 20
 _BATCH = 2**17
 _MOST_BANDS = 256
+# NumPy counts so many in a few milliseconds, and then using a saved model may need no kernel.
+_FEW = 2**20
 
 
 class Layout:
@@ -37,6 +39,8 @@ class Layout:
 
     @cached_property
     def col_counts(self) -> Array:
+        if self.count < _FEW:
+            return np.bincount(self.columns, minlength=self.shape[1])
         return _count(self.columns, self.shape[1]).sum(axis=0)
 
     @cached_property
