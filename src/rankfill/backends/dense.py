@@ -40,7 +40,8 @@ class DenseMatrix(Operator):
             None if part is None else np.broadcast_to(part, array.shape) for part in (shift, scale)
         )
         self.xp, self.on_device = namespace(array), is_on_device(array)
-        self.cost, self.free_width = array.size // 2, 8
+        self.cost = array.size // 2
+        self.free_width = 8 if self.on_device or dtype.kind == "c" else LINE_BYTES // dtype.itemsize
         contiguous = array.flags.c_contiguous or array.flags.f_contiguous
         self.as_stored = contiguous and array.dtype == dtype and shift is None and scale is None
 

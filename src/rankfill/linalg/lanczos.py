@@ -75,6 +75,8 @@ def _block_size(count: int, free_width: int) -> int:
     """A wider block takes fewer steps, but more products and more orthogonalisation."""
     if count < 3:
         return 2 if free_width < 8 else 4
+    if free_width >= 16 and count >= 10:
+        return 16
     return 8 if free_width >= 8 or (free_width >= 4 and count >= 40) else 4
 
 
