@@ -1,11 +1,15 @@
 """Our algorithms as one would first write them, in NumPy and SciPy."""
 
+import io
+from base64 import b64encode
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.sparse.linalg import svds
 
 from benchmarks.datasets import pair_products
 from rankfill.image import patches
+from rankfill.image.smooth import fill_smoothly
 
 
 def sparse_svt(matrix, tau, delta, tol=1e-4, max_iter=500):
@@ -118,3 +122,28 @@ def inpaint_in_numpy(picture, missing):
         previous, estimate = estimate, (planes[:, holes] - change).clip(*limits)
         planes[:, holes] = estimate + patches.MOMENTUM * (estimate - previous)
     planes[:, holes] = estimate + patches.SMOOTH_SHARE * (smooth - estimate)
+
+
+def inpaint_picture(picture, missing):
+    scaled = np.moveaxis(picture, 2, 0).astype(np.float32, order="C") / 255 * ~missing
+    fill_smoothly(scaled, missing)
+    inpaint_in_numpy(scaled, missing)
+
+
+def report(fit, rows, cols, values, path):
+    """The same five kinds of plot in one page, each straight from the data."""
+    from matplotlib.figure import Figure
+
+    predicted, images = fit.predict(rows, cols), []
+    for draw in (
+        lambda axes: axes.hist2d(cols, rows, bins=100),
+        lambda axes: axes.scatter(values[::10], predicted[::10], s=2),
+        lambda axes: axes.hist(predicted - values, bins=50),
+        lambda axes: axes.semilogy([step.residual for step in fit.history]),
+        lambda axes: axes.plot(np.linalg.svd(fit.model.left, compute_uv=False)),
+    ):
+        figure, file = Figure(layout="constrained"), io.BytesIO()
+        draw(figure.add_subplot())
+        figure.savefig(file)
+        images.append(f'<img src="data:image/png;base64,{b64encode(file.getvalue()).decode()}">')
+    path.write_text("".join(images))

@@ -24,7 +24,6 @@ from benchmarks.datasets import decaying_dense, graph, pair_products, skewed_rat
 from benchmarks.sweep_commands import commands
 from benchmarks.timing import Table, timed
 from rankfill import estimators, image
-from rankfill.image.smooth import fill_smoothly
 
 # Each side's length, over the usual. The entries then differ a hundredfold, and tenfold.
 _SIZES = {"tiny": 0.1, "usual": 1, "large": 10**0.5}
@@ -32,6 +31,10 @@ _SIZES = {"tiny": 0.1, "usual": 1, "large": 10**0.5}
 
 def _sides(factor, *usual):
     return tuple(round(side * factor) for side in usual)
+
+
+def _graph(factor):
+    return graph("communities", round(6000 * factor**2) + 30, seed=43)
 
 
 def _decompositions(factor, _):
@@ -52,7 +55,7 @@ def _decompositions(factor, _):
             partial(rf.svds, sparse, k),
             partial(spla.svds, sparse, k, tol=1e-4),
         )
-    edges = graph("communities", round(6000 * factor**2) + 30, seed=43)
+    edges = _graph(factor)
     yield (
         "eigsh, k = 7",
         partial(rf.eigsh, edges, 7, "LA"),
@@ -123,15 +126,13 @@ def _images(factor, _):
     planes = np.moveaxis(picture, 2, 0).astype(np.float32)
     theirs = partial(np.linalg.svd, planes, full_matrices=False)
     yield "compress, rank 7", partial(image.compress, picture, 7), theirs
-    small = _picture(max(factor, 0.5), 110, 80)
-    missing = np.random.default_rng(47).random(small.shape[:2]) < 0.1
+    damaged = _scattered_damage(factor)
+    yield "inpaint", partial(image.inpaint, *damaged), partial(plain.inpaint_picture, *damaged)
 
-    def in_numpy():
-        scaled = np.moveaxis(small, 2, 0).astype(np.float32, order="C") / 255 * ~missing
-        fill_smoothly(scaled, missing)
-        plain.inpaint_in_numpy(scaled, missing)
 
-    yield "inpaint", partial(image.inpaint, small, missing), in_numpy
+def _scattered_damage(factor):
+    picture = _picture(max(factor, 0.5), 110, 80)
+    return picture, np.random.default_rng(47).random(picture.shape[:2]) < 0.1
 
 
 def _ratings(factor):
@@ -151,6 +152,12 @@ def _tables(factor, _):
     table, models = _table(factor), (estimators.LowRankImputer(), IterativeImputer())
     yield "LowRankImputer.fit_transform", *(partial(model.fit_transform, table) for model in models)
     yield "LowRankImputer.transform", *(partial(model.transform, table) for model in models)
+
+    def by_folds():
+        folds = np.random.default_rng(0).integers(3, size=table.shape)
+        return [IterativeImputer().fit_transform(table.mask(folds == k)) for k in range(3)]
+
+    yield "cross_validate", partial(rf.cross_validate, table, folds=3), by_folds
 
 
 def _frame(factor):
@@ -203,12 +210,18 @@ def _fits(factor, folder):
         partial(fit.save, paths[0]),
         partial(np.savez, paths[1], left, right, rows, cols, values),
     )
+    yield (
+        "report",
+        partial(fit.report, folder / "report.html"),
+        partial(plain.report, fit, rows, cols, values, folder / "plain.html"),
+    )
     yield "load", partial(rf.load, paths[0]), lambda: dict(np.load(paths[1]))
 
 
 def _commands(factor, folder):
     tables = _table(factor), _table(factor, missing=0)
-    return commands(folder, *tables, _picture(factor, 640, 430), with_help=factor < 1)
+    pictures = _picture(factor, 640, 430), _scattered_damage(factor)
+    return commands(folder, *tables, *pictures, _graph(factor), with_help=factor < 1)
 
 
 def _run(title, groups, most):

@@ -5,6 +5,7 @@ import sys
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 import rankfill as rf
@@ -35,6 +36,20 @@ p.assign(x=np.einsum('ij,ij->i', left[i], right[j])).to_csv('out.csv')
 s = left @ right.T; s[m['rows'], m['cols']] = -np.inf
 j = np.argpartition(s, -10)[:, -10:].ravel(); i = np.arange(len(j)) // 10
 pd.DataFrame({'u': users[i], 'f': films[j], 'x': s[i, j]}).to_csv('out.csv')
+""",
+    "evaluate holes.csv --folds 3": """
+import numpy as np, pandas as pd
+from sklearn.experimental import enable_iterative_imputer
+from sklearn.impute import IterativeImputer
+t = pd.read_csv('holes.csv'); folds = np.random.default_rng(0).integers(3, size=t.shape)
+for k in range(3): print(((IterativeImputer().fit_transform(t.mask(folds == k)) - t) ** 2).mean())
+""",
+    "eigs edges.csv -k 7 --which LA -o out": """
+import pandas as pd
+from scipy.sparse import csr_array
+from scipy.sparse.linalg import eigsh
+e = pd.read_csv('edges.csv'); a = csr_array((e.value, (e.i, e.j)))
+for k, part in enumerate(eigsh(a, 7, which='LA', tol=1e-8)): pd.DataFrame(part).to_csv(f'{k}.csv')
 """,
     "svd full.csv -k 7 -o out": _TABLE
     + """
@@ -67,10 +82,17 @@ np.savez('out.npz', u[..., :7] * s[:, None, :7], vt[:, :7])
 u, vt = np.load('out.npz').values()
 Image.fromarray(np.moveaxis(u @ vt, 0, 2).round().clip(0, 255).astype(np.uint8)).save('out.png')
 """,
+    "inpaint small.png --mask mask.png -o out.png": _PICTURE
+    + """
+from skimage.restoration import inpaint_biharmonic
+p, mask = (np.array(Image.open(name)) for name in ('small.png', 'mask.png'))
+p = inpaint_biharmonic(p, mask > 0, channel_axis=2)
+Image.fromarray((255 * p).round().astype(np.uint8)).save('out.png')
+""",
 }
 
 
-def commands(folder, holes, full, picture, with_help):
+def commands(folder, holes, full, picture, damaged, graph, with_help):
     """ratings.csv must be in the folder."""
 
     def python(*arguments):
@@ -80,6 +102,12 @@ def commands(folder, holes, full, picture, with_help):
     holes.to_csv(folder / "holes.csv", index=False)
     full.to_csv(folder / "full.csv", index=False)
     Image.fromarray(picture).save(folder / "in.png")
+    for name, pixels in zip(("small.png", "mask.png"), damaged, strict=True):
+        Image.fromarray(pixels).save(folder / name)
+    edges = graph.tocoo()
+    pd.DataFrame({"i": edges.row, "j": edges.col, "value": edges.data}).to_csv(
+        folder / "edges.csv", index=False
+    )
     entries = rf.read(folder / "ratings.csv")
     fit = rf.complete(entries, rf.ALS(1), rank=33, max_iter=3, validation=0.1)
     fit.save(folder / "ids.rfm")

@@ -28,6 +28,14 @@ def test_eigs_of_a_list_of_edges(run, tmp_path):
     assert_allclose(table(tmp_path / "out/vectors.csv").x1[["a", "b", "c"]], [0.5, 0.5**0.5, 0.5])
 
 
+def test_numbered_edges_cannot_be_a_square_grid(run, tmp_path):
+    ring = [f"{i},{(i + step) % 9},1" for i in range(9) for step in (-1, 1)]
+    (tmp_path / "in.csv").write_text("\n".join(["i,j,weight", *ring]))
+    assert run("svd", "in.csv")[0] == 2
+    assert run("eigs", "in.csv", "-k", 1, "--which", "LA", "-o", "out")[0] == 0
+    assert_allclose(table(tmp_path / "out/values.csv").value, 2)
+
+
 def test_complex_eigenvalues(run, tmp_path):
     (tmp_path / "in.csv").write_text("0,-2\n2,0\n")
     assert "0+2j" in run("eigs", "in.csv")[1]

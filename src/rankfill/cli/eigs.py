@@ -34,7 +34,7 @@ def eigs(
     from rankfill.api import eigs as solvers
     from rankfill.files.numeric import read_matrix
 
-    matrix = read_matrix(sources, reading.options(), "refused").square()
+    matrix = read_matrix(sources, reading.options(is_square=True), "refused").square()
     solve = solvers.eigsh if which in ("LA", "SA", "BE") or device == "cuda" else solvers.eigs
     with console.busy("computing"):
         result = solve(

@@ -15,7 +15,7 @@ from rankfill.files.arrays import read_matrix_file
 from rankfill.files.cells import Cells, Markers
 from rankfill.files.formats import MATRIX_FORMATS, PARQUET, SHEET_FORMATS, format_of
 from rankfill.files.grid import Grid, stacked
-from rankfill.files.layouts import recognise
+from rankfill.files.layouts import AmbiguousLayoutError, recognise
 from rankfill.files.long import LongPart, long_entries, long_part
 from rankfill.files.named import by_names
 from rankfill.files.netflix import is_netflix, netflix_columns
@@ -72,7 +72,13 @@ def _read_table(
             return by_names(cells, options, header, holes == "expected")
         return recognise(cells, layout, header, holes == "expected")
 
-    found = structure(cells := Cells.of(table, texts, markers), options.layout)
+    cells = Cells.of(table, texts, markers)
+    try:
+        found = structure(cells, options.layout)
+    except AmbiguousLayoutError:
+        if not options.is_square or len(cells.codes) <= len(texts) + 1:
+            raise
+        found = structure(cells, "long")
     if not (found.is_long or whole):
         found = structure(cells := Cells.of(table, table.texts(), markers), "grid")
     places = [*found.id_columns, *found.value_columns]

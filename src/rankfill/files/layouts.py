@@ -19,6 +19,10 @@ _TOTALS = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _VALUE_NAME = re.compile(r"rating|value|score|stars", re.IGNORECASE)
 
 
+class AmbiguousLayoutError(InputError):
+    """The cells would do as a grid and as a long table."""
+
+
 @dataclass(frozen=True)
 class Structure:
     """Positions in the table. A long one has two id columns, and a grid one or none."""
@@ -157,7 +161,7 @@ def _is_long(cells: Cells, codes: Array, expect_holes: bool) -> bool:
     pairs = np.unique(ids[:, 0].astype(np.int64) * len(cells.values) + ids[:, 1])
     if len(pairs) < 0.9 * len(ids) or (body.shape[1] > 4 and (holes.any() or not expect_holes)):
         return False
-    raise InputError(
+    raise AmbiguousLayoutError(
         f"{cells.table.name} could be a grid, or a list of row id, column id and value. "
         "Say which with --layout grid or --layout long (`layout=` in Python)."
     )

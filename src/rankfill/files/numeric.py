@@ -45,7 +45,7 @@ class NamedMatrix:
 
 
 def read_matrix(paths: Sequence[Path], options: ReadOptions, holes: Holes) -> NamedMatrix:
-    plain = len(paths) == 1 and options == ReadOptions(options.layout)
+    plain = len(paths) == 1 and options == ReadOptions(options.layout, is_square=options.is_square)
     if plain and (array := mapped_array(paths[0])) is not None:
         rows, cols = (list(map(str, range(1, size + 1))) for size in array.shape)
         return NamedMatrix(array, rows, cols, "a dense matrix, mapped from its file", False)

@@ -20,6 +20,8 @@ class ReadOptions:
     # Of a long table's values. "auto" takes float32 for millions of ratings.
     dtype: str | None = None
     on_cluster: bool = False
+    # Whether the matrix must be square, so that a tall table is no grid.
+    is_square: bool = False
 
     @property
     def names_long_columns(self) -> bool:

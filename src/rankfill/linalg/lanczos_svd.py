@@ -96,15 +96,25 @@ def rayleigh_ritz(
     lengths = np.sqrt(gram.diagonal().real)
     # A short image is mostly rounding error along the long ones, which Aᴴ magnifies.
     even = lengths.min() > lengths.max() * info.eps**0.3
-    whiten = whitener(gram, 0.5) if even else None
-    if whiten is None:
-        basis, core = orthonormalise(image, partial(operator.random, rng))
-        rotation, s, vh = np.linalg.svd(core)
-        u = product(basis, rotation)
-        back = operator.rmatmul(u)
+    if even and _is_descending_diagonal(gram, lengths, 100 * info.eps):
+        s = lengths.astype(info.dtype)
+        u, back, v = times_columns(image, 1 / s), times_columns(back, 1 / s), right
     else:
-        rotation, s, vh = np.linalg.svd(np.linalg.inv(whiten))
-        u, back = (product(each, whiten @ rotation, out=each) for each in (image, back))
-    s, v = s.astype(info.dtype), product(right, vh.conj().T)
+        whiten = whitener(gram, 0.5) if even else None
+        if whiten is None:
+            basis, core = orthonormalise(image, partial(operator.random, rng))
+            rotation, s, vh = np.linalg.svd(core)
+            u = product(basis, rotation)
+            back = operator.rmatmul(u)
+        else:
+            rotation, s, vh = np.linalg.svd(np.linalg.inv(whiten))
+            u, back = (product(each, whiten @ rotation, out=each) for each in (image, back))
+        s, v = s.astype(info.dtype), product(right, vh.conj().T)
     back -= times_columns(v, s)
     return Triplets(u, s, v), column_norms(back)
+
+
+def _is_descending_diagonal(gram: Array, lengths: Array, most_cosine: float) -> bool:
+    """As it is for Ritz vectors of AᴴA, unless their values lie far apart."""
+    cosines = gram / lengths / lengths[:, None] - np.eye(len(gram))
+    return bool(np.abs(cosines).max() < most_cosine and (lengths[:-1] >= lengths[1:]).all())
