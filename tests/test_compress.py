@@ -5,11 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import fft
 from skimage import data
 from skimage.metrics import peak_signal_noise_ratio
 
 import rankfill as rf
 from rankfill.image import compress, decompress, psnr
+from rankfill.image.cosines import from_cosines, to_cosines
 
 CAT, CAMERA = data.chelsea()[::2, ::2], data.camera()[::2, ::2]
 
@@ -101,3 +103,10 @@ def test_a_damaged_or_newer_file_is_refused():
 def test_bad_input(picture, keywords, message):
     with pytest.raises(rf.InputError, match=message):
         compress(picture, **keywords)
+
+
+@pytest.mark.parametrize("shape", [(3, 1), (2, 2), (0, 5), (4, 97), (1, 640)])
+def test_the_cosine_transforms_are_scipys(shape):
+    rows = np.random.default_rng(0).normal(size=shape)
+    assert_allclose(to_cosines(rows), fft.dct(rows, norm="ortho"), atol=1e-13)
+    assert_allclose(from_cosines(rows), fft.idct(rows, norm="ortho"), atol=1e-13)

@@ -5,12 +5,12 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import fft
 
 from rankfill.core import threads
 from rankfill.core.dense import inner
 from rankfill.files.factored_picture import FactoredPicture
 from rankfill.files.pictures import Picture
+from rankfill.image.cosines import from_cosines, to_cosines
 from rankfill.image.pixels import as_pixels, peak_of
 
 # Of σ₁. The error of the picture depends on its square.
@@ -61,7 +61,7 @@ class Factoring:
         if rank > len(self.values[channel]):
             u, s, vt = svds(self.planes[channel], rank, tol=_TOL if rank < self.most else 1e-8)
             # Singular vectors of a photograph are smooth, so their cosine transforms are sparse.
-            sides = [fft.dct(side.astype(np.float64), norm="ortho") for side in (u.T, vt)]
+            sides = [to_cosines(side) for side in (u.T, vt)]
             self.values[channel], self.terms[channel] = (
                 s.astype(np.float64),
                 np.hstack(sides) * s[:, None],
@@ -126,8 +126,7 @@ def rebuilt(factored: FactoredPicture) -> Picture:
         pixels[..., -1] = opacity
     colours, dtype = picture.colours, np.float32 if pixels.itemsize == 1 else np.float64
     down, across = (
-        fft.idct(side.astype(np.float64), norm="ortho").astype(dtype)
-        for side in np.hsplit(factored.terms, [len(pixels)])
+        from_cosines(side).astype(dtype) for side in np.hsplit(factored.terms, [len(pixels)])
     )
     down *= factored.weights[:, None]
     owned = [slice(*span) for span in pairwise(np.cumsum([0, *factored.ranks]))]

@@ -64,11 +64,14 @@ class EigenProblem:
             self.norm = found.norm
             return found
 
+        import scipy.linalg  # noqa: F401  so that its BLAS is held too
+
         self._estimate_norm()
-        if shift is None:
-            basis, converged, steps = self._arpack(self.operator, count, which, self.norm)
-        else:
-            basis, converged, steps = self._inverted(count, which, shift, start)
+        with threads.using():
+            if shift is None:
+                basis, converged, steps = self._arpack(self.operator, count, which, self.norm)
+            else:
+                basis, converged, steps = self._inverted(count, which, shift, start)
         if (lacking := count - basis.shape[1]) > 0:
             basis = np.linalg.qr(np.hstack([basis, self.operator.random(self.rng, size, lacking)]))[
                 0

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 
 from rankfill.core import threads
 from rankfill.core.protocols import Array, Operator
@@ -24,6 +23,8 @@ def factorise(matrix: Any, shift: complex = 0.0) -> Callable[[Array], Array]:
         except RuntimeError:  # exactly singular
             return lambda block: np.full(block.shape, np.inf)
         return lambda block: factors.solve(block.astype(dtype))
+    import scipy.linalg
+
     shifted = matrix.astype(dtype, order="F")
     shifted[np.diag_indices(len(shifted))] -= shift
     with threads.lent_to_blas(len(shifted) ** 3), warnings.catch_warnings():

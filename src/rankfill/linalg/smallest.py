@@ -12,6 +12,7 @@ from rankfill.linalg.lanczos import Goal, lanczos, largest_first
 from rankfill.linalg.lanczos_svd import Solution, rayleigh_ritz
 from rankfill.linalg.operators import Deflated, FromFunctions
 from rankfill.linalg.orthogonal import orthonormalise
+from rankfill.linalg.shift_invert import factorise
 
 # Plain Lanczos suits a well-conditioned matrix. If it takes longer, factorising is the better bet.
 _STEPS_BEFORE_FACTORISING = 600
@@ -55,8 +56,6 @@ def _by_inverse(
     It exists whatever the rank of A, and its condition is that of A, not of AᴴA.
     """
     from scipy.sparse import block_array, eye_array
-
-    from rankfill.linalg.shift_invert import factorise
 
     (rows, cols), delta = tall.shape, 1e-7 * norm
     upper, lower = delta * eye_array(rows), -delta * eye_array(cols)
