@@ -124,7 +124,8 @@ def rebuilt(factored: FactoredPicture) -> Picture:
     picture = Picture(pixels, opacity is not None, factored.is_cmyk, factored.info)
     if opacity is not None:
         pixels[..., -1] = opacity
-    colours, dtype = picture.colours, np.float32 if pixels.itemsize == 1 else np.float64
+    colours = picture.colours
+    dtype: Any = np.float32 if pixels.itemsize == 1 else np.float64
     down, across = (
         from_cosines(side).astype(dtype) for side in np.hsplit(factored.terms, [len(pixels)])
     )
