@@ -1,5 +1,7 @@
 """The commands svd, eigs, pca and regress."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,9 +88,7 @@ def test_bad_input(run, tmp_path, content, arguments, message):
     assert message in errors
 
 
-@pytest.mark.parametrize(
-    ("cell", "message"), [(np.nan, "row 3, column 2: the target"), (1j, "complex")]
-)
+@pytest.mark.parametrize(("cell", "message"), [(np.nan, "row 3, column 2 is not"), (1j, "complex")])
 def test_regress_refuses_a_bad_cell_of_a_mapped_file(run, tmp_path, monkeypatch, cell, message):
     monkeypatch.setattr("rankfill.files.arrays._MAPPED_BYTES", 0)
     matrix = WINE.to_numpy().astype(type(cell))
@@ -96,3 +96,16 @@ def test_regress_refuses_a_bad_cell_of_a_mapped_file(run, tmp_path, monkeypatch,
     np.save(tmp_path / "in.npy", matrix)
     code, _, error = run("regress", "in.npy", "-y", 2)
     assert (code, message in error) == (2, True)
+
+
+def test_svd_of_a_mapped_complex_file(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("rankfill.files.arrays._MAPPED_BYTES", 0)
+    np.save(tmp_path / "in.npy", np.diag([3 + 4j, 1]))
+    assert json.loads(run("svd", "in.npy", "--json")[1])["values"] == pytest.approx([5, 1])
+    assert run("pca", "in.npy")[0] == 2
+
+
+@pytest.mark.parametrize(("seed", "code"), [(-1, 2), (10**11, 0)])
+def test_the_seed_of_regress(run, tmp_path, seed, code):
+    WINE.to_csv(tmp_path / "in.csv", index=False)
+    assert run("regress", "in.csv", "-y", 1, "-k", "cv", "--seed", seed)[0] == code

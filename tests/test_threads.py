@@ -1,3 +1,4 @@
+import signal
 import threading
 import time
 
@@ -47,3 +48,25 @@ def test_a_task_starts_no_more_threads():
 def test_many_quick_tasks_are_not_mixed_up():
     for turn in range(2000):
         assert threads.run(lambda part, turn=turn: turn + part, 2) == [turn, turn + 1]
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
+def test_ctrl_c_while_waiting_loses_no_worker():
+    def interrupt(part):
+        if part:
+            time.sleep(0.05)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.05)
+        return "stale"
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        threads.run(int, 2)
+        before = set(threading.enumerate())
+        for _ in range(len(threads._shared.idle) + 1):
+            with pytest.raises(KeyboardInterrupt):
+                threads.run(interrupt, 2)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert threads.run(int, 2) == [0, 1]
+    assert set(threading.enumerate()) <= before

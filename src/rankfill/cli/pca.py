@@ -39,7 +39,7 @@ def pca(
     check_count("-k", k)
     if variance is not None and (k or not 0 < variance < 1):
         raise InputError("--variance is a share between 0 and 1, and takes the place of -k.")
-    matrix = read_matrix(sources, reading.options(on_cluster=bool(scheduler)), "allowed")
+    matrix = read_matrix(sources, reading.options(on_cluster=bool(scheduler)), "allowed").real()
     rows, cols = matrix.values.shape
     if rows < 2:
         raise InputError(f"PCA needs at least two rows, and {sources[0]} has one.")

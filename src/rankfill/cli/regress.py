@@ -7,7 +7,7 @@ from typer import Option
 from rankfill.cli import common
 from rankfill.cli.console import Console
 from rankfill.cli.results import Folder
-from rankfill.core.errors import InputError
+from rankfill.core.errors import InputError, check_count
 
 _FOLDS = 5
 
@@ -45,7 +45,8 @@ def regress(
     from rankfill.estimators.regression import Regression
     from rankfill.files.numeric import read_matrix
 
-    matrix = read_matrix(sources, reading.options(layout="grid"), "refused")
+    check_count("--seed", seed, least=0)
+    matrix = read_matrix(sources, reading.options(layout="grid"), "refused").real()
     names, grid = matrix.col_names, matrix.grid
     if matrix.is_long:
         raise InputError(f"{sources[0]} is a sparse matrix. Use SVDRegressor in Python.")
@@ -63,9 +64,9 @@ def regress(
     data, targets = (matrix.values[:, own].astype(np.float64) for own in (others, chosen))
     if not others or len(data) < (_FOLDS if "cv" in (components, alpha) else 2):
         raise InputError(f"{sources[0]} has too few rows, or no column besides the target.")
-    for row, col in np.argwhere(~np.isfinite(targets))[:1]:
-        where = f"{sources[0]}, row {row + 1}, column {chosen[col] + 1}"
-        raise InputError(f"{where}: the target is not a finite number. Correct it.")
+    for row, col in np.argwhere(~np.isfinite(matrix.values))[:1]:
+        where = f"{sources[0]}, row {row + 1}, column {col + 1}"
+        raise InputError(f"{where} is not a finite number. Correct it, or fill it with complete.")
     model = Regression(
         _number_or_cv("--components", components, int),
         alpha=_number_or_cv("--alpha", alpha, float),

@@ -110,14 +110,15 @@ def run(task: Callable[[int], T], parts: int) -> list[T]:
     workers = [_idle_worker() for _ in range(1, parts)]
     # Every thread is busy now, so this one, like the others, starts no more.
     token = _thread_count.set(1)
-    for part, worker in enumerate(workers, 1):
-        worker.start(partial(task, part))
     try:
-        own = task(0)
+        replies = [worker.start(partial(task, part)) for part, worker in enumerate(workers, 1)]
+        try:
+            own = task(0)
+        finally:
+            outcomes = list(map(Worker.outcome, workers, replies))
     finally:
-        _thread_count.reset(token)
-        outcomes = [worker.outcome() for worker in workers]
         _shared.idle.extend(workers)
+        _thread_count.reset(token)
     for _, error in outcomes:
         if error is not None:
             raise error

@@ -9,6 +9,9 @@ import numpy as np
 
 from rankfill.core.protocols import Array
 
+# Receives one task's result, or what it raised.
+Reply = SimpleQueue[tuple[Any, BaseException | None]]
+
 _LEAST_SUCCESS, _RETRY = 0.7, 16
 
 
@@ -43,26 +46,31 @@ class Worker:
     """
 
     def __init__(self) -> None:
-        self._tasks: SimpleQueue[Callable[[], Any]] = SimpleQueue()
-        self._outcomes: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
+        self._tasks: SimpleQueue[tuple[Callable[[], Any], Reply]] = SimpleQueue()
         self._given, self._done = Counter(), Counter()
         threading.Thread(target=self._serve, name="rankfill", daemon=True).start()
 
     def _serve(self) -> None:
         while True:
-            try:
-                self._outcomes.put((self._tasks.get()(), None))
-            except BaseException as error:
-                self._outcomes.put((None, error))
+            _answer(*self._tasks.get())
             self._done.count += 1
             self._done.show_and_await(self._given, self._done.count + 1)
 
-    def start(self, task: Callable[[], Any]) -> None:
-        self._tasks.put(task)
+    def start(self, task: Callable[[], Any]) -> Reply:
+        """Each task has its own reply, so one that Ctrl-C left unread misleads no later caller."""
+        reply: Reply = SimpleQueue()
+        self._tasks.put((task, reply))
         self._given.count += 1
         self._given.shown[0] = self._given.count
+        return reply
 
-    def outcome(self) -> tuple[Any, BaseException | None]:
-        """The task's result, or what it raised."""
+    def outcome(self, reply: Reply) -> tuple[Any, BaseException | None]:
         self._given.show_and_await(self._done, self._given.count)
-        return self._outcomes.get()
+        return reply.get()
+
+
+def _answer(task: Callable[[], Any], reply: Reply) -> None:
+    try:
+        reply.put((task(), None))
+    except BaseException as error:
+        reply.put((None, error))

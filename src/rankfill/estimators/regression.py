@@ -80,7 +80,7 @@ class Regression:
         from sklearn.model_selection import KFold, check_cv
 
         if isinstance(self.cv, Integral):
-            return KFold(self.cv, shuffle=True, random_state=seed)
+            return KFold(self.cv, shuffle=True, random_state=seed % 2**32)
         return check_cv(self.cv)
 
     def _coefficients(self, components: int, alpha: float) -> Array:

@@ -42,7 +42,7 @@ def mapped_array(path: Path) -> Array | None:
     with File(path).reading(".npy", *FAULTS):
         array = np.load(path, mmap_mode="r")
     check_shape(array.shape)
-    return array if array.dtype.kind in "biuf" else None
+    return array
 
 
 def _read_npz(file: File, name: str | None) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from rankfill.api.matrix_inputs import as_scipy_sparse
+from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array
 from rankfill.files.arrays import mapped_array
 from rankfill.files.document import Holes, read_document
@@ -32,6 +33,12 @@ class NamedMatrix:
 
     def describe(self) -> str:
         return self.description + "; cells not listed are zero" * self.is_long
+
+    def real(self) -> "NamedMatrix":
+        """A mapped file has passed no check on its way in."""
+        if not self.is_long and self.values.dtype.kind not in "biuf":
+            raise InputError(f"The values must be real numbers, not {self.values.dtype}.")
+        return self
 
     def square(self) -> "NamedMatrix":
         """A long table's row and column ids name the same things, as in a list of edges."""
