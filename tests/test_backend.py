@@ -17,6 +17,7 @@ from numpy.testing import assert_array_equal
 
 from rankfill.api.devices import CPU
 from rankfill.backends.cpu.banded import BandedMatrix
+from rankfill.backends.cpu.basis import take_out
 from rankfill.backends.cpu.layout import Layout, sort_entries
 from rankfill.core import threads
 from rankfill.core.dense import inner, product
@@ -126,3 +127,21 @@ def test_a_large_sort_agrees_with_lexsort_and_keeps_the_order_of_repeats(shape):
     order = np.lexsort((cols, rows))
     np.testing.assert_array_equal(values, order)
     np.testing.assert_array_equal([layout.rows(), layout.columns], [rows[order], cols[order]])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "width"), [(np.float64, 4), (np.float64, 8), (np.float32, 8), (np.float32, 16)]
+)
+@pytest.mark.parametrize(("length", "count"), [(1025, 67), (70_001, 1), (5000, 130)])
+@pytest.mark.parametrize("order", "CF")
+def test_a_basis_is_taken_out_of_a_block(dtype, width, length, count, order):
+    rng = np.random.default_rng(count)
+    vectors = np.asfortranarray(np.linalg.qr(rng.normal(size=(length, count)))[0], dtype)
+    block = np.array(rng.normal(size=(length, width)), dtype, order=order)
+    before, exact = block.copy(), vectors.T.astype(float) @ block
+    with threads.using(3):
+        shared, rest = take_out(vectors, block)
+    tolerance = 200 * np.finfo(dtype).eps
+    np.testing.assert_allclose(shared, exact, atol=tolerance)
+    np.testing.assert_allclose(rest, block - vectors @ exact, atol=tolerance)
+    assert (block == before).all()

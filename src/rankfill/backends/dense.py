@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rankfill.backends.cpu import kernels
+from rankfill.backends.cpu import basis, kernels
 from rankfill.backends.cpu.aligned import LINE_BYTES, aligned_empty, aligned_full
 from rankfill.core import threads
 from rankfill.core.arrays import is_on_device, namespace
@@ -42,6 +42,8 @@ class DenseMatrix(Operator):
         self.xp, self.on_device = namespace(array), is_on_device(array)
         self.cost = array.size // 2
         self.free_width = 8 if self.on_device or dtype.kind == "c" else LINE_BYTES // dtype.itemsize
+        if not self.on_device and array.size >= _CACHED_CELLS // 2:
+            self.take_out = basis.take_out
         contiguous = array.flags.c_contiguous or array.flags.f_contiguous
         self.as_stored = contiguous and array.dtype == dtype and shift is None and scale is None
 

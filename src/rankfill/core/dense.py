@@ -84,6 +84,12 @@ def inner(first: Array, second: Array) -> Array:
     return np.add.reduce(threads.over_range(task, len(first), _work(first, width))).conj()
 
 
+def take_out(basis: Array, block: Array) -> tuple[Array, Array]:
+    """basisᴴ block, and (I − basis basisᴴ) block."""
+    shared = inner(basis, block)
+    return shared, product(basis, shared, subtract_from=block)
+
+
 def column_dots(first: Array, second: Array) -> Array:
     """The diagonal of firstᴴ @ second, accumulated in double precision."""
     if is_on_device(first):

@@ -1,6 +1,7 @@
 """What solvers and methods may ask of a matrix. Back ends implement these two classes."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+TakeOut = Callable[[Array, Array], tuple[Array, Array]]
 
 
 class Operator(ABC):
@@ -20,6 +22,8 @@ class Operator(ABC):
     # The widest block whose product costs little more than a single vector's.
     free_width: int = 1
     xp: ModuleType = np  # the module that creates arrays on this operator's device
+    # A back end's quicker form of `dense.take_out`, if it has one.
+    take_out: "TakeOut | None" = None
 
     @abstractmethod
     def matmul(self, block: Array) -> Array:
@@ -59,7 +63,7 @@ class Operator(ABC):
 class _Adjoint(Operator):
     def __init__(self, base: Operator) -> None:
         self.base, self.shape, self.dtype, self.xp = base, base.shape[::-1], base.dtype, base.xp
-        self.cost, self.free_width = base.cost, base.free_width
+        self.cost, self.free_width, self.take_out = base.cost, base.free_width, base.take_out
 
     def matmul(self, block: Array) -> Array:
         return self.base.rmatmul(block)
@@ -78,7 +82,7 @@ class _Gram(Operator):
     def __init__(self, base: Operator) -> None:
         side = base.shape[1]
         self.base, self.shape, self.dtype, self.xp = base, (side, side), base.dtype, base.xp
-        self.cost, self.free_width = 2 * base.cost, base.free_width
+        self.cost, self.free_width, self.take_out = 2 * base.cost, base.free_width, base.take_out
 
     def matmul(self, block: Array) -> Array:
         return self.base.gram(block)

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from rankfill.core.dense import inner, product
+from rankfill.core.dense import inner, product, take_out
 from rankfill.core.protocols import Array, Operator
 from rankfill.linalg.drift import Drift
 from rankfill.linalg.orthogonal import orthonormalise
@@ -30,7 +30,7 @@ class Krylov:
         start: Array | None,
     ) -> None:
         self.operator, self.block, self.capacity = operator, block, capacity
-        self.random = partial(operator.random, rng)
+        self.random, self.take_out = partial(operator.random, rng), operator.take_out or take_out
         length, xp = operator.shape[0], operator.xp
         self.basis = xp.empty((capacity, length), operator.dtype).T
         # The lower triangle of T, and under it the coupling to `next`.
@@ -53,9 +53,9 @@ class Krylov:
             self.drift.take_in(self.next)
         image = self.operator.matmul(self.next)
         recent = self.basis[:, self.coupled_from : new.stop]
-        local = inner(recent, image)
+        local, image = self.take_out(recent, image)
         self.coupled_from, self.size = new.start, new.stop
-        coupling = self.advance(product(recent, local, subtract_from=image, out=image))
+        coupling = self.advance(image)
         self.projected[new.start : new.stop + self.block, new] = np.vstack(
             [local[-self.block :], coupling]
         )
@@ -72,7 +72,7 @@ class Krylov:
                 return core
         # A block inherits the overlaps of the two before it, so passes come in pairs.
         self.owes_pass, self.skipped = self.skipped, False
-        self.next, second = orthonormalise(image, self.random, basis)
+        self.next, second = orthonormalise(image, self.random, basis, self.take_out)
         return second @ core
 
     def combine(self, weights: Array, out: Array | None = None) -> Array:

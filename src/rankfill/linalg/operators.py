@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rankfill.core.dense import column_norms, inner, product
+from rankfill.core.dense import column_norms, inner, product, take_out
 from rankfill.core.protocols import Array, Operator
 
 _MOST_CANCELLED = 30
@@ -16,7 +16,7 @@ _MOST_CANCELLED = 30
 class Wrapper(Operator):
     def __init__(self, base: Operator) -> None:
         self.base, self.shape, self.dtype, self.xp = base, base.shape, base.dtype, base.xp
-        self.cost, self.free_width = base.cost, base.free_width
+        self.cost, self.free_width, self.take_out = base.cost, base.free_width, base.take_out
 
 
 class FromFunctions(Operator):
@@ -127,7 +127,7 @@ class ScaledColumns(Wrapper):
 
 def project_out(block: Array, basis: Array) -> Array:
     """(I − basis basisᴴ) block, for an orthonormal basis."""
-    return product(basis, inner(basis, block), subtract_from=block)
+    return take_out(basis, block)[1]
 
 
 class Deflated(Wrapper):

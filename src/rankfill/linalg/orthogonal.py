@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankfill.core import dense
 from rankfill.core.arrays import beside
 from rankfill.core.dense import column_norms, inner, product
-from rankfill.core.protocols import Array
+from rankfill.core.protocols import Array, TakeOut
 
 # One round loses about this many units of rounding at the most. Beyond it, another follows.
 _AMPLIFICATION = 30.0
@@ -22,7 +23,10 @@ class Orthonormal(NamedTuple):
 
 
 def orthonormalise(
-    block: Array, random: Callable[[int, int], Array], against: Array | None = None
+    block: Array,
+    random: Callable[[int, int], Array],
+    against: Array | None = None,
+    take_out: TakeOut = dense.take_out,
 ) -> Orthonormal:
     """A basis as wide as `block` and orthogonal to `against`. `random` replaces lost directions."""
     length, width = block.shape
@@ -32,8 +36,7 @@ def orthonormalise(
     for _ in range(_MOST_ROUNDS):
         removed = 0.0
         if against.shape[1]:
-            shared = inner(against, block)
-            block = product(against, shared, subtract_from=block)
+            shared, block = take_out(against, block)
             removed = float(np.linalg.norm(shared)) ** 2
         squares, rotation = np.linalg.eigh(inner(block, block))
         size = float(squares[-1]) + removed

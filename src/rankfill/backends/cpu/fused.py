@@ -2,10 +2,13 @@
 
 from abc import abstractmethod
 
+from rankfill.backends.cpu import basis
 from rankfill.core.protocols import Array, Operator
 
 
 class Fused(Operator):
+    take_out = staticmethod(basis.take_out)
+
     @abstractmethod
     def _multiply(
         self, block: Array, *, forward: bool, backward: bool, keep_image: bool = True

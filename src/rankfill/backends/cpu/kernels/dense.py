@@ -4,29 +4,35 @@ A row of the block is one cache line, which each cell of the matrix multiplies w
 matrix needs no alignment, and no sum runs across the lanes of a register.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from rankfill.backends.cpu.aligned import LINE_BYTES
 from rankfill.backends.cpu.kernels.compiler import kernel
-from rankfill.backends.cpu.kernels.simd import Panel, index, operation, prefetch
+from rankfill.backends.cpu.kernels.simd import Panel, for_each_panel, index, operation, prefetch
 from rankfill.backends.cpu.kernels.tile_ops import TILE_ROWS
 from rankfill.core.protocols import Array
+
+# So many rows of a block stay in the cache while all of a basis passes over them.
+_PIECE = 1024
 
 
 class _Tile:
     """The code that reaches some rows of the matrix, the last repeated to make up TILE_ROWS."""
 
-    def __init__(self, builder: Any, rows: Any) -> None:
-        self.builder, self.line = builder, Panel.line(builder, rows.data.type.pointee)
-        height, self.length = cgutils.unpack_tuple(builder, rows.shape)
-        last = builder.sub(height, index(1))
-        self.rows = []
+    def __init__(self, line: Panel, rows: Any, first: Any, block: Any) -> None:
+        """As many columns from `first` on as `block` has rows."""
+        self.line, self.builder = line, (builder := line.builder)
+        height, self.stride = cgutils.unpack_tuple(builder, rows.shape)
+        self.length, last = builder.extract_value(block.shape, 0), builder.sub(height, index(1))
+        corner, self.rows = builder.gep(rows.data, [first]), []
         for k in map(index, range(TILE_ROWS)):
             row = builder.select(builder.icmp_signed("<", k, last), k, last)
-            self.rows.append(builder.gep(rows.data, [builder.mul(row, self.length)]))
-        self.next_tile = builder.gep(rows.data, [rows.nitems])
+            self.rows.append(builder.gep(corner, [builder.mul(row, self.stride)]))
+        self.next_tile = builder.gep(corner, [rows.nitems])
 
     def cells(self, column: Any) -> list[Any]:
         return [self.builder.load(self.builder.gep(row, [column])) for row in self.rows]
@@ -35,50 +41,67 @@ class _Tile:
         offset = self.builder.mul(position, index(self.line.vector.count))
         return self.builder.gep(block.data, [offset])
 
-    def fetch_ahead(self, column: Any, half: int) -> None:
-        """Memory stays busy during the arithmetic, if each pass asks for half of the next tile."""
-        step = self.builder.add(column, self.builder.mul(self.length, index(half)))
-        offset = self.builder.mul(step, index(TILE_ROWS // 2))
-        prefetch(self.builder, self.builder.gep(self.next_tile, [offset]), level=2)
+    def fetch_ahead(self, column: Any, half: int | None) -> None:
+        """Memory stays busy during the arithmetic, if two passes each ask for half of the next
+        tile, or one for all of it."""
+        builder = self.builder
+        if half is None:
+            row = builder.and_(column, index(TILE_ROWS - 1))
+            offset = builder.add(builder.mul(row, self.stride), column)
+        else:
+            step = builder.add(column, builder.mul(self.length, index(half)))
+            offset = builder.mul(step, index(TILE_ROWS // 2))
+        prefetch(builder, builder.gep(self.next_tile, [offset]), level=2)
 
 
-def _multiply_tile(_: Any, rows: Any, block: Any, image: Any) -> Any:
+def _emit_product(tile: _Tile, block: Any, image: Any, half: int | None) -> None:
     """image = rows block."""
-
-    def emit(builder: Any, rows: Any, block: Any, image: Any) -> None:
-        tile = _Tile(builder, rows)
-        line = tile.line
-        sums = [cgutils.alloca_once_value(builder, line.vector(None)) for _ in tile.rows]
-        with cgutils.for_range(builder, tile.length) as loop:
-            tile.fetch_ahead(loop.index, 0)
-            across = line.load(tile.row_of(block, loop.index))
-            for cell, total in zip(tile.cells(loop.index), sums, strict=True):
-                builder.store(*line.add_multiple([builder.load(total)], cell, across), total)
-        for k, total in enumerate(sums):
-            line.store([builder.load(total)], tile.row_of(image, index(k)))
-
-    return operation(emit, rows, block, image)
+    builder, line = tile.builder, tile.line
+    sums = [cgutils.alloca_once_value(builder, line.vector(None)) for _ in tile.rows]
+    with cgutils.for_range(builder, tile.length) as loop:
+        tile.fetch_ahead(loop.index, half)
+        across = line.load(tile.row_of(block, loop.index))
+        for cell, total in zip(tile.cells(loop.index), sums, strict=True):
+            builder.store(*line.add_multiple([builder.load(total)], cell, across), total)
+    for k, total in enumerate(sums):
+        line.store([builder.load(total)], tile.row_of(image, index(k)))
 
 
-def _add_transposed_tile(_: Any, rows: Any, image: Any, back: Any) -> Any:
-    """back += rowsᵀ image."""
-
-    def emit(builder: Any, rows: Any, image: Any, back: Any) -> None:
-        tile = _Tile(builder, rows)
-        line = tile.line
-        held = [line.load(tile.row_of(image, index(k))) for k in range(TILE_ROWS)]
-        with cgutils.for_range(builder, tile.length) as loop:
-            tile.fetch_ahead(loop.index, 1)
-            target = tile.row_of(back, loop.index)
-            total = line.load(target)
-            for cell, vector in zip(tile.cells(loop.index), held, strict=True):
-                total = line.add_multiple(total, cell, vector)
-            line.store(total, target)
-
-    return operation(emit, rows, image, back)
+def _emit_transposed(tile: _Tile, block: Any, image: Any, half: int | None) -> None:
+    """block += rowsᵀ image."""
+    builder, line = tile.builder, tile.line
+    held = [line.load(tile.row_of(image, index(k))) for k in range(TILE_ROWS)]
+    with cgutils.for_range(builder, tile.length) as loop:
+        tile.fetch_ahead(loop.index, half)
+        target = tile.row_of(block, loop.index)
+        total = line.load(target)
+        for cell, vector in zip(tile.cells(loop.index), held, strict=True):
+            total = line.add_multiple(total, cell, vector)
+        line.store(total, target)
 
 
-multiply_tile, add_transposed_tile = intrinsic(_multiply_tile), intrinsic(_add_transposed_tile)
+def _on_tile(emit_loop: Callable[..., None], half: int | None) -> Any:
+    """With `half`, it takes whole rows and a block one line wide. Otherwise half a line will do."""
+
+    def emit(builder: Any, rows: Any, first: Any, block: Any, image: Any) -> None:
+        def body(line: Panel) -> None:
+            emit_loop(_Tile(line, rows, first, block), block, image, half)
+
+        scalar, width = rows.data.type.pointee, builder.extract_value(block.shape, 1)
+        if half is None:
+            for_each_panel(builder, scalar, width, body, 1, LINE_BYTES // 2)
+        else:
+            body(Panel.line(builder, scalar))
+
+    return intrinsic(
+        lambda _, rows, first, block, image: operation(emit, rows, first, block, image)
+    )
+
+
+multiply_tile, add_transposed_tile = _on_tile(_emit_product, 0), _on_tile(_emit_transposed, 1)
+multiply_piece, add_transposed_piece = (
+    _on_tile(emit_loop, None) for emit_loop in (_emit_product, _emit_transposed)
+)
 
 
 @kernel
@@ -91,7 +114,7 @@ def multiply(panel: Array, strips: Array, image: Array, backs: Array, tile: Arra
     for top in range(0, len(panel), TILE_ROWS):
         rows = panel[top : top + TILE_ROWS]
         for strip in range(len(strips)):
-            multiply_tile(rows, strips[strip], tile)
+            multiply_tile(rows, 0, strips[strip], tile)
             for row in range(len(rows)):
                 target = image[top + row, strip * lanes : (strip + 1) * lanes]
                 for column in range(len(target)):
@@ -100,4 +123,24 @@ def multiply(panel: Array, strips: Array, image: Array, backs: Array, tile: Arra
                 for column in range(lanes):
                     tile[row, column] = 0
             if len(backs):
-                add_transposed_tile(rows, tile, backs[strip])
+                add_transposed_tile(rows, 0, backs[strip], tile)
+
+
+@kernel
+def over_basis(
+    vectors: Array, first: int, last: int, block: Array, weights: Array, tile: Array, add: bool
+) -> None:
+    """block += vectorsᵀ weights if `add`, or else weights += vectors block, over some rows.
+
+    `weights` has spare rows up to a whole tile. `tile` is scratch space.
+    """
+    for start in range(first, last, _PIECE):
+        piece = block[start : min(start + _PIECE, last)]
+        for top in range(0, len(vectors), TILE_ROWS):
+            rows, own = vectors[top : top + TILE_ROWS], weights[top : top + TILE_ROWS]
+            if add:
+                add_transposed_piece(rows, start, piece, own)
+            else:
+                multiply_piece(rows, start, piece, tile)
+                for position in range(len(rows) * tile.shape[1]):
+                    own.flat[position] += tile.flat[position]
