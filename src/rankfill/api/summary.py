@@ -33,7 +33,11 @@ def summary_lines(fit: "Fit") -> list[tuple[str, str]]:
         ("method", f"{fit.method}, rank {fit.rank}{settings}"),
         ("values", ", ".join(treatment) or "fitted as given"),
         ("chosen as", fit.reason),
-        ("run", f"{outcome} after {fit.n_iter:,} iterations, {fit.seconds:.2f} s"),
+        (
+            "run",
+            f"{outcome} after {fit.n_iter:,} iteration{'s' * (fit.n_iter != 1)}, "
+            f"{fit.seconds:.2f} s",
+        ),
         ("residual", f"{fit.residual:.3g}{gap}"),
         ("untouched", ", ".join(map(str, fit.source.other_columns))),
     ]
