@@ -15,8 +15,8 @@ from rankfill.core.protocols import Array, Operator
 T = TypeVar("T")
 Panels = Iterator[tuple[slice, Array]]
 
-_PANEL_CELLS, _DEVICE_PANEL_CELLS = 2**18, 2**25
-_KERNEL_CELLS, _CACHED_CELLS = 2**16, 2**20
+_PANEL_CELLS, _CACHED_CELLS = 2**16, 2**20
+_DEVICE_PANEL_CELLS = 2**25
 # From this many bytes to a row of the block, BLAS is the quicker.
 _THIN_BYTES = 4 * LINE_BYTES
 
@@ -67,7 +67,7 @@ class DenseMatrix(Operator):
         """Each thread's task gets its own run of panels."""
         # A converted panel should stay in the cache, yet be high enough to repay a wide product.
         cells = (_DEVICE_PANEL_CELLS if self.on_device else _PANEL_CELLS) * (
-            64 if self.as_stored else 1
+            256 if self.as_stored else 1
         )
         height = -(-max(cells // self.shape[1], 2 * width) // 8) * 8  # whole tiles of the kernel
 
@@ -110,7 +110,7 @@ class DenseMatrix(Operator):
         if self.on_device or self.dtype.kind != "f" or width < 2 or size > _THIN_BYTES:
             return False
         # The kernel works on whole lines. Half-empty ones are free only while it waits on memory.
-        least = _KERNEL_CELLS if 2 * size > LINE_BYTES else _CACHED_CELLS
+        least = _PANEL_CELLS if 2 * size > LINE_BYTES else _CACHED_CELLS
         return self.array.size >= least and abs(self.array.strides[1]) < abs(self.array.strides[0])
 
     def _multiply_thin(self, block: Array, image: Array, backward: bool) -> Array:
