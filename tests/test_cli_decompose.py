@@ -109,3 +109,11 @@ def test_svd_of_a_mapped_complex_file(run, tmp_path, monkeypatch):
 def test_the_seed_of_regress(run, tmp_path, seed, code):
     WINE.to_csv(tmp_path / "in.csv", index=False)
     assert run("regress", "in.csv", "-y", 1, "-k", "cv", "--seed", seed)[0] == code
+
+
+def test_the_r2_of_regress_is_scikit_learns(run, tmp_path):
+    WINE.to_csv(tmp_path / "in.csv", index=False)
+    data, targets = WINE.iloc[:, 2:], WINE.iloc[:, :2]
+    expected = linear_model.LinearRegression().fit(data, targets).score(data, targets)
+    printed = run("regress", "in.csv", "-y", 1, "-y", 2, "--json")[1]
+    assert json.loads(printed)["r2"] == pytest.approx(expected)

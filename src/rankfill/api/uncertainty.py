@@ -4,7 +4,6 @@ import math
 from numbers import Real
 
 import numpy as np
-import scipy  # which loads `special`, slowly, on its first use
 
 from rankfill.api.predictor import Predictor
 from rankfill.backends.cpu.pairs import predict_pairs
@@ -53,10 +52,12 @@ def _reach_of_errors(
     errors: Errors, predictor: Predictor, rows: Array, cols: Array, level: float
 ) -> Array:
     """The split-conformal quantile. Past the largest held-out error, it grows as a Gaussian's."""
+    from scipy.special import ndtri
+
     highest = errors.count / (errors.count + 1)
     shares = np.linspace(1 / (errors.count + 1), highest, len(errors.quantiles))
     size = float(np.interp(level, shares, errors.quantiles))
-    stretch = max(scipy.special.ndtri(0.5 + level / 2) / scipy.special.ndtri(0.5 + highest / 2), 1)
+    stretch = max(ndtri(0.5 + level / 2) / ndtri(0.5 + highest / 2), 1)
     return size * stretch * _scales(predictor, rows, cols)
 
 
@@ -64,6 +65,8 @@ def _reach_of_posterior(
     posterior: Posterior, predictor: Predictor, rows: Array, cols: Array, level: float
 ) -> Array:
     """From the draws' variance plus the noise's, with Student's allowance for so few draws."""
+    from scipy.special import ndtri, stdtrit
+
     count, (total, squares, noise) = len(posterior.draws), np.zeros((3, len(rows)))
     for draw in posterior.draws:
         values = predict_pairs(rows, cols, *posterior.form.folded(draw.unknowns))
@@ -73,13 +76,12 @@ def _reach_of_posterior(
     doubt = np.maximum(squares - total**2 / count, 0) / max(count - 1, 1)
     # The degrees of freedom of Welch and Satterthwaite. Quantiles are slow, so interpolate them.
     shares = np.linspace(0, 1, 9)
-    student, top = scipy.special.stdtrit, 0.5 + level / 2
-    quantiles = student(max(count - 1, 1) / np.maximum(shares**2, 1e-9), top)
+    quantiles = stdtrit(max(count - 1, 1) / np.maximum(shares**2, 1e-9), 0.5 + level / 2)
     factor = np.interp(doubt / (doubt + noise), shares, quantiles)
     if predictor.by_column:
         # The chain takes each column's mean and spread as known, though few entries gave them.
         seen = np.maximum((predictor.parent or predictor).data.layout.col_counts, 2)
-        wider = student(seen - 1, top) / scipy.special.ndtri(top)
+        wider = stdtrit(seen - 1, 0.5 + level / 2) / ndtri(0.5 + level / 2)
         factor *= (wider * np.sqrt(seen / (seen - 1)))[cols]
     return factor * np.sqrt(doubt + noise) * abs(posterior.spread) * _scales(predictor, rows, cols)
 
@@ -95,11 +97,13 @@ def _is_short(predictor: Predictor, rows: Array, cols: Array) -> Array:
 
 def _reach_of_baseline(predictor: Predictor, cols: Array, level: float) -> Array:
     """For a cell of an empty row or column: from the spread of the entries about their column's."""
+    from scipy.special import ndtri
+
     fitted = predictor.parent or predictor
     data, baseline = fitted.data.times(1 / fitted.unit), fitted.baseline
     offsets = np.zeros(data.shape[0]), baseline.col_offset[:-1]
     rest = centred(data, type(baseline)(*offsets, *offsets))
-    counts, ratio = data.layout.col_counts, scipy.special.ndtri(0.5 + level / 2)
+    counts, ratio = data.layout.col_counts, ndtri(0.5 + level / 2)
     within = rest.dot(rest) / max(data.count - 1, 1)
     unknown = within + float(
         np.average((offsets[1] - baseline.col_offset[-1]) ** 2, weights=counts)

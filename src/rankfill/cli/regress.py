@@ -61,7 +61,7 @@ def regress(
             )
     chosen = [places[name] for name in target]
     others = [k for k in range(len(names)) if k not in chosen]
-    data, targets = (matrix.values[:, own].astype(np.float64) for own in (others, chosen))
+    data, targets = (np.asarray(matrix.values[:, own], np.float64) for own in (others, chosen))
     if not others or len(data) < (_FOLDS if "cv" in (components, alpha) else 2):
         raise InputError(f"{sources[0]} has too few rows, or no column besides the target.")
     for row, col in np.argwhere(~np.isfinite(matrix.values))[:1]:

@@ -8,10 +8,10 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rankfill.api.devices import is_on_gpu, pick_device
+from rankfill.api.entries import Entries, is_dask
 from rankfill.api.inputs import is_sparse
 from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array
-from rankfill.estimators.projection import is_streamed
 
 FLOATS = (np.float64, np.float32)
 
@@ -21,6 +21,15 @@ def seed_from(random_state: Any) -> int:
     if random_state is None or isinstance(random_state, int | np.integer):
         return int(random_state or 0)
     return int(check_random_state(random_state).randint(2**31))
+
+
+def is_streamed(data: Any) -> bool:
+    """scikit-learn's checks would bring such data into memory."""
+    return (
+        isinstance(data, Entries)
+        or is_dask(data)
+        or (isinstance(data, np.memmap) and data.ndim == 2 and data.dtype.kind in "iu")
+    )
 
 
 def _gpu_floats(data: Any) -> Any:

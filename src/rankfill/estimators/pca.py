@@ -8,9 +8,8 @@ from sklearn.utils import assert_all_finite
 from rankfill.api.inputs import is_sparse
 from rankfill.core.arrays import beside, on_host, times_columns
 from rankfill.core.protocols import Array
-from rankfill.estimators.base import Decomposition, seed_from
+from rankfill.estimators.base import Decomposition, is_streamed, seed_from
 from rankfill.estimators.components import Components
-from rankfill.estimators.projection import is_streamed
 
 
 def _has_holes(data: Any) -> bool:

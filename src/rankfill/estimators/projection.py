@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from rankfill.api.devices import Outlet, is_on_gpu, pick_device
-from rankfill.api.entries import Entries, is_dask
 from rankfill.api.matrices import working_dtype
 from rankfill.api.matrix_inputs import as_matrix
 from rankfill.core import threads
@@ -29,15 +28,6 @@ def project(
         return Outlet(is_on_gpu(data))(
             place.xp.ascontiguousarray(result, working_dtype(data.dtype))
         )
-
-
-def is_streamed(data: Any) -> bool:
-    """scikit-learn's checks would bring such data into memory."""
-    return (
-        isinstance(data, Entries)
-        or is_dask(data)
-        or (isinstance(data, np.memmap) and data.ndim == 2 and data.dtype.kind in "iu")
-    )
 
 
 def check_components(count: Any, shape: tuple[int, int]) -> None:

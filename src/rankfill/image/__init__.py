@@ -2,5 +2,5 @@
 
 import lazy_loader
 
-# Only inpainting needs Numba, which takes longer to load than a picture takes to decompress.
+# Decompressing needs no kernels, which take longer to load than it takes.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,7 +8,7 @@ import numpy as np
 from rankfill.core.dense import inner
 from rankfill.core.protocols import Array, Operator
 from rankfill.linalg.hermitian import GENERAL_RULES
-from rankfill.linalg.operators import FromFunctions, as_scipy, by_parts, project_out
+from rankfill.linalg.operators import Deflated, FromFunctions, as_scipy, by_parts
 
 
 def invariant_basis(
@@ -32,21 +32,13 @@ def invariant_basis(
     for _ in range(count * (which not in ("SM", "SI"))):
         if not converged or basis.shape[1] + 4 >= len(basis):
             break
-        more, converged = _arpack(_without(moved, basis), 1, which, tol, rng, max_restarts)
+        more, converged = _arpack(Deflated(moved, basis, basis), 1, which, tol, rng, max_restarts)
         grown = _span(np.hstack([basis, more]), operator.dtype)
         old, new = (ritz_pairs(operator, each, GENERAL_RULES[which])[0] for each in (basis, grown))
         if len(old) >= count and _distance(old[:count], new[:count]) <= 10 * tol * norm:
             return basis, True
         basis = grown
     return basis, converged
-
-
-def _without(operator: Operator, basis: Array) -> Operator:
-    """The same eigenvalues, but with zeros for those of the invariant subspace `basis`."""
-    basis = np.asfortranarray(basis)
-    return FromFunctions(
-        operator.shape, operator.dtype, lambda x: project_out(operator.matmul(x), basis)
-    )
 
 
 def _distance(first: Array, second: Array) -> float:
