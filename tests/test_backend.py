@@ -19,6 +19,7 @@ from rankfill.api.devices import CPU
 from rankfill.backends.cpu.banded import BandedMatrix
 from rankfill.backends.cpu.basis import take_out
 from rankfill.backends.cpu.layout import Layout, sort_entries
+from rankfill.backends.dense import DenseMatrix
 from rankfill.core import threads
 from rankfill.core.dense import inner, product
 
@@ -145,3 +146,27 @@ def test_a_basis_is_taken_out_of_a_block(dtype, width, length, count, order):
     np.testing.assert_allclose(shared, exact, atol=tolerance)
     np.testing.assert_allclose(rest, block - vectors @ exact, atol=tolerance)
     assert (block == before).all()
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("unit", [1, "subnormal"])
+@pytest.mark.parametrize(("shifted", "scaled"), [(True, False), (False, True), (True, True)])
+def test_a_dense_matrix_is_centred_before_it_is_multiplied(order, dtype, unit, shifted, scaled):
+    rng, info = np.random.default_rng(0), np.finfo(dtype)
+    unit = info.tiny / 16 if unit == "subnormal" and scaled else 1
+    means = (rng.random(301) * info.eps**-0.5 * shifted * unit).astype(dtype)
+    spreads = ((1 + scaled * rng.random(301)) * unit).astype(dtype)
+    array = np.asarray(rng.normal(size=(1003, 301)) * spreads + means, dtype, order)
+    ours = DenseMatrix(array, array.dtype, means if shifted else None, spreads if scaled else None)
+    whole = (array.astype(np.float64) - means) / spreads
+
+    def check(found, truth):
+        assert np.abs(found - truth).max() < 100 * info.eps * np.abs(truth).max()
+
+    with threads.using(2):
+        check(ours.column_sums(np.square), np.square(whole).sum(axis=0))
+        for operator, truth in ((ours, whole), (ours.adjoint(), whole.T)):
+            block = rng.normal(size=(truth.shape[1], 11)).astype(dtype)
+            check(operator.matmul(block), truth @ block)
+            check(operator.gram(block), truth.T @ (truth @ block))

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from statsmodels.datasets import longley
 
-from rankfill.estimators import PCA, SVDRegressor, TruncatedSVD
+from rankfill.estimators import PCA, LowRankImputer, SVDRegressor, TruncatedSVD
 
 WINE = datasets.load_wine().data
 X, Y = datasets.load_diabetes(return_X_y=True, scaled=False)
@@ -172,3 +172,16 @@ def test_regression_keeps_its_digits_on_either_side_of_the_gram_route(condition,
     model = SVDRegressor(alpha=alpha, fit_intercept=False).fit(u * s @ v.T, y)
     exact = v @ (u.T @ y * s / (s**2 + alpha))
     assert np.abs(model.coef_ - exact).max() < max(1e-11, 1e-14 * condition) * np.abs(exact).max()
+
+
+@pytest.mark.parametrize("estimator", [PCA(2), TruncatedSVD(2), LowRankImputer()])
+def test_a_frame_of_floats_is_checked_like_any_other(estimator):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 4)), columns=list("abcd"))
+    found = estimator.fit(frame).transform(frame)
+    assert_allclose(found, estimator.transform(frame.astype("Float64")), atol=1e-12)
+    with pytest.raises(ValueError, match="same order"):
+        estimator.transform(frame[list("bacd")])
+    with pytest.raises(ValueError, match="infinity"):
+        estimator.transform(frame.assign(b=np.inf))
+    with pytest.raises(ValueError, match="0 sample"):
+        estimator.transform(frame[:0])

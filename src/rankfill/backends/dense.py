@@ -26,7 +26,7 @@ def _total(parts: list[Any]) -> Array:
 
 
 class DenseMatrix(Operator):
-    """(array − shift) / scale in `dtype`, where shift and scale broadcast against the array."""
+    """(array − shift) / scale in `dtype`, with one shift and one scale a row, or a column."""
 
     def __init__(
         self,
@@ -50,6 +50,15 @@ class DenseMatrix(Operator):
     def adjoint(self) -> Operator:
         if self.dtype.kind == "c":
             return super().adjoint()
+        return self._transposed()
+
+    @property
+    def _prefers_columns(self) -> bool:
+        """Whether it is stored by columns, so short that panels of rows would cut them to bits."""
+        (rows, cols), (down, across) = self.shape, map(abs, self.array.strides)
+        return not self.on_device and down < across and rows < min(8 * cols, _CACHED_CELLS // 32)
+
+    def _transposed(self) -> "DenseMatrix":
         shift, scale = (None if part is None else part.T for part in (self.shift, self.scale))
         return DenseMatrix(self.array.T, self.dtype, shift, scale)
 
@@ -83,6 +92,9 @@ class DenseMatrix(Operator):
         return self._panel(slice(None))
 
     def matmul(self, block: Array) -> Array:
+        is_thin = self.dtype.kind == "f" and block.shape[1] * self.dtype.itemsize <= _THIN_BYTES
+        if is_thin and self._prefers_columns and not self.as_stored:
+            return self._transposed().rmatmul(block)
         return self._multiply(block, backward=False)[0]
 
     def round_trip(self, block: Array) -> tuple[Array, Array]:
@@ -124,16 +136,39 @@ class DenseMatrix(Operator):
         for strip, left in zip(strips, range(0, width, lanes), strict=True):
             strip[:, : width - left] = block[:, left : left + lanes]
 
+        source, standard, by_row = self._for_kernel()
+
         def task(panels: Panels) -> Array:
-            backs = blank(len(strips) * backward)
-            tile = aligned_empty(kernels.tile_ops.TILE_ROWS, lanes, self.dtype)
+            backs, height = blank(len(strips) * backward), kernels.tile_ops.TILE_ROWS
+            tile = aligned_empty(height, lanes, self.dtype)
+            staged = aligned_empty(height if len(standard) else 0, length, self.dtype)
             for rows, panel in panels:
                 panel = np.ascontiguousarray(panel).view()
                 panel.flags.writeable = False  # one compiled form serves read-only input too
-                kernels.dense.multiply(panel, strips, image[rows], backs, tile)
+                own = np.ascontiguousarray(standard[:, rows]) if by_row else standard
+                kernels.dense.multiply(panel, own, by_row, strips, image[rows], backs, tile, staged)
             return backs
 
-        return _total(self._over_panels(task, width)).swapaxes(0, 1).reshape(length, -1)[:, :width]
+        backs = _total(source._over_panels(task, width))
+        return backs.swapaxes(0, 1).reshape(length, -1)[:, :width]
+
+    def _for_kernel(self) -> tuple["DenseMatrix", Array, bool]:
+        """The cells to give it, the shifts and factors that it is to apply, and whether by row.
+
+        It centres a few rows while it fetches the next, which a converted panel cannot.
+        """
+        stored = DenseMatrix(self.array, self.dtype)
+        parts = [part for part in (self.shift, self.scale) if part is not None]
+        by_row = any(part.strides[0] for part in parts)
+        if parts and stored.as_stored:
+            line = np.s_[:, 0] if by_row else np.s_[0]
+            standard = np.empty((2, self.shape[not by_row]), self.dtype)
+            standard[0] = 0 if self.shift is None else self.shift[line]
+            with np.errstate(over="ignore"):
+                standard[1] = 1 if self.scale is None else 1 / self.scale[line]
+            if np.isfinite(standard).all():
+                return stored, standard, by_row
+        return self, np.empty((0, 0), self.dtype), False
 
     def rmatmul(self, block: Array) -> Array:
         block = block.astype(self.dtype, copy=False).conj()
@@ -152,6 +187,11 @@ class DenseMatrix(Operator):
 
     def column_sums(self, of: Callable[[Array], Array]) -> Array:
         """The sum of `of(cell)` down each column, in double precision."""
+        if self._prefers_columns:
+            runs = self._transposed()._over_panels(
+                lambda panels: [column_sums(of(panel.T)) for _, panel in panels], 1
+            )
+            return np.concatenate([sums for run in runs for sums in run])
         parts = self._over_panels(
             lambda panels: sum(column_sums(of(panel)) for _, panel in panels), 1
         )

@@ -32,6 +32,15 @@ def is_streamed(data: Any) -> bool:
     )
 
 
+def checked(estimator: Any, data: Any, *, reset: bool, **keywords: Any) -> Any:
+    """As `validate_data`, which asks each column of a frame its type, several times over."""
+    kinds = set(data.dtypes) if hasattr(data, "iloc") and data.ndim == 2 else set()
+    if len(kinds) == 1 and kinds <= set(map(np.dtype, FLOATS)):
+        validate_data(estimator, data, reset=reset, skip_check_array=True)
+        return check_array(data.to_numpy(), input_name="X", estimator=estimator, **keywords)
+    return validate_data(estimator, data, reset=reset, dtype=FLOATS, **keywords)
+
+
 def _gpu_floats(data: Any) -> Any:
     """scikit-learn's checks would refuse data on a GPU."""
     data = data if is_sparse(data) else pick_device("cuda").put(data)
@@ -55,9 +64,7 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             return validate_data(self, data, reset=reset, skip_check_array=True)
         if is_on_gpu(data):
             return validate_data(self, _gpu_floats(data), reset=reset, skip_check_array=True)
-        return validate_data(
-            self, data, reset=reset, accept_sparse=("csr", "csc"), dtype=FLOATS, **keywords
-        )
+        return checked(self, data, reset=reset, accept_sparse=("csr", "csc"), **keywords)
 
     def _check_scores(self, scores: Any) -> Array:
         check_is_fitted(self)

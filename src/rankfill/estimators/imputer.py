@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from rankfill.api.complete import complete
 from rankfill.completion.method import Settings
 from rankfill.core.errors import DataWarning
 from rankfill.core.protocols import Array
-from rankfill.estimators.base import FLOATS, seed_from
+from rankfill.estimators.base import checked, seed_from
 
 
 class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -40,7 +40,7 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         self.random_state, self.device = random_state, device
 
     def _check(self, X: Any, reset: bool) -> Array:
-        return validate_data(self, X, reset=reset, dtype=FLOATS, ensure_all_finite="allow-nan")
+        return checked(self, X, reset=reset, ensure_all_finite="allow-nan")
 
     def fit(self, X: Any, y: Any = None) -> Self:
         X, names = self._check(X, reset=True), ("rank", "center", "scale", "bounds", "device")

@@ -50,7 +50,12 @@ class PCA(Components, Decomposition):
 
     def transform(self, X: Any) -> Array:
         X = self._check(X, reset=False, ensure_all_finite=False)
-        return self.scores_of(X, _has_holes(X))
+        with np.errstate(invalid="ignore"):
+            scores = self.scores_of(X, holes=False)
+        # A hole spoils its row's scores, which are far fewer to search than the cells.
+        if np.isfinite(scores).all() or not _has_holes(X):
+            return scores
+        return self.scores_of(X, holes=True)
 
     def inverse_transform(self, X: Any) -> Array:
         scores = self._check_scores(X)

@@ -11,7 +11,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from rankfill.backends.cpu.aligned import LINE_BYTES
-from rankfill.backends.cpu.kernels.compiler import kernel
+from rankfill.backends.cpu.kernels.compiler import inlined, kernel
 from rankfill.backends.cpu.kernels.simd import Panel, for_each_panel, index, operation, prefetch
 from rankfill.backends.cpu.kernels.tile_ops import TILE_ROWS
 from rankfill.core.protocols import Array
@@ -23,8 +23,8 @@ _PIECE = 1024
 class _Tile:
     """The code that reaches some rows of the matrix, the last repeated to make up TILE_ROWS."""
 
-    def __init__(self, line: Panel, rows: Any, first: Any, block: Any) -> None:
-        """As many columns from `first` on as `block` has rows."""
+    def __init__(self, line: Panel, rows: Any, origin: Any, first: Any, block: Any) -> None:
+        """As many columns from `first` on as `block` has rows. `rows` is `origin`, or a copy."""
         self.line, self.builder = line, (builder := line.builder)
         height, self.stride = cgutils.unpack_tuple(builder, rows.shape)
         self.length, last = builder.extract_value(block.shape, 0), builder.sub(height, index(1))
@@ -32,7 +32,7 @@ class _Tile:
         for k in map(index, range(TILE_ROWS)):
             row = builder.select(builder.icmp_signed("<", k, last), k, last)
             self.rows.append(builder.gep(corner, [builder.mul(row, self.stride)]))
-        self.next_tile = builder.gep(corner, [rows.nitems])
+        self.next_tile = builder.gep(origin.data, [builder.add(first, rows.nitems)])
 
     def cells(self, column: Any) -> list[Any]:
         return [self.builder.load(self.builder.gep(row, [column])) for row in self.rows]
@@ -83,9 +83,9 @@ def _emit_transposed(tile: _Tile, block: Any, image: Any, half: int | None) -> N
 def _on_tile(emit_loop: Callable[..., None], half: int | None) -> Any:
     """With `half`, it takes whole rows and a block one line wide. Otherwise half a line will do."""
 
-    def emit(builder: Any, rows: Any, first: Any, block: Any, image: Any) -> None:
+    def emit(builder: Any, rows: Any, origin: Any, first: Any, block: Any, image: Any) -> None:
         def body(line: Panel) -> None:
-            emit_loop(_Tile(line, rows, first, block), block, image, half)
+            emit_loop(_Tile(line, rows, origin, first, block), block, image, half)
 
         scalar, width = rows.data.type.pointee, builder.extract_value(block.shape, 1)
         if half is None:
@@ -93,9 +93,10 @@ def _on_tile(emit_loop: Callable[..., None], half: int | None) -> Any:
         else:
             body(Panel.line(builder, scalar))
 
-    return intrinsic(
-        lambda _, rows, first, block, image: operation(emit, rows, first, block, image)
-    )
+    def typed(_: Any, rows: Any, origin: Any, first: Any, block: Any, image: Any) -> Any:
+        return operation(emit, rows, origin, first, block, image)
+
+    return intrinsic(typed)
 
 
 multiply_tile, add_transposed_tile = _on_tile(_emit_product, 0), _on_tile(_emit_transposed, 1)
@@ -104,17 +105,44 @@ multiply_piece, add_transposed_piece = (
 )
 
 
+@inlined
+def _stage(rows: Array, top: int, standard: Array, by_row: bool, staged: Array) -> None:
+    shifts, factors = standard[0], standard[1]
+    for row in range(len(rows)):
+        source, target = rows[row], staged[row]
+        if by_row:
+            shift, factor = shifts[top + row], factors[top + row]
+            for column in range(len(target)):
+                target[column] = (source[column] - shift) * factor
+        else:
+            for column in range(len(target)):
+                target[column] = (source[column] - shifts[column]) * factors[column]
+
+
 @kernel
-def multiply(panel: Array, strips: Array, image: Array, backs: Array, tile: Array) -> None:
+def multiply(
+    panel: Array,
+    standard: Array,
+    by_row: bool,
+    strips: Array,
+    image: Array,
+    backs: Array,
+    tile: Array,
+    staged: Array,
+) -> None:
     """image = panel block, then back += panelᵀ image unless `backs` is empty.
 
-    The block and `back` come as strips, each one line wide. `tile` is scratch space.
+    Unless `standard` is empty, a cell counts as (cell − standard[0]) · standard[1], at its row or
+    its column. The block and `back` come as strips, each one line wide. The rest is scratch space.
     """
     lanes = tile.shape[1]
     for top in range(0, len(panel), TILE_ROWS):
-        rows = panel[top : top + TILE_ROWS]
+        rows = origin = panel[top : top + TILE_ROWS]
+        if len(standard):
+            _stage(origin, top, standard, by_row, staged)
+            rows = staged[: len(origin)]
         for strip in range(len(strips)):
-            multiply_tile(rows, 0, strips[strip], tile)
+            multiply_tile(rows, origin, 0, strips[strip], tile)
             for row in range(len(rows)):
                 target = image[top + row, strip * lanes : (strip + 1) * lanes]
                 for column in range(len(target)):
@@ -123,7 +151,7 @@ def multiply(panel: Array, strips: Array, image: Array, backs: Array, tile: Arra
                 for column in range(lanes):
                     tile[row, column] = 0
             if len(backs):
-                add_transposed_tile(rows, 0, backs[strip], tile)
+                add_transposed_tile(rows, origin, 0, backs[strip], tile)
 
 
 @kernel
@@ -139,8 +167,8 @@ def over_basis(
         for top in range(0, len(vectors), TILE_ROWS):
             rows, own = vectors[top : top + TILE_ROWS], weights[top : top + TILE_ROWS]
             if add:
-                add_transposed_piece(rows, start, piece, own)
+                add_transposed_piece(rows, rows, start, piece, own)
             else:
-                multiply_piece(rows, start, piece, tile)
+                multiply_piece(rows, rows, start, piece, tile)
                 for position in range(len(rows) * tile.shape[1]):
                     own.flat[position] += tile.flat[position]
