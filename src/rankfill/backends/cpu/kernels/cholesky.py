@@ -26,10 +26,7 @@ def _form_gram(
     lanes: int,
 ) -> None:
     """The lower triangle, for one row's entries."""
-    for i in range(len(gram)):
-        for j in range(gram.shape[1]):
-            gram[i, j] = 0
-    for first in range(0, len(columns), len(stage)):
+    for first in range(0, max(len(columns), 1), len(stage)):
         named = columns[first : first + len(stage)]
         for p in range(len(named)):
             root = roots[named[p]]
@@ -39,7 +36,7 @@ def _form_gram(
             stage[p, rank] += factors[p] * values[first + p]
         for top in range(0, rank + 1, TILE_ROWS):
             for left in range(0, top + 1, lanes):
-                add_gram_tile(gram, stage, len(named), top, left)
+                add_gram_tile(gram, stage, len(named), top, left, first)
 
 
 @inlined

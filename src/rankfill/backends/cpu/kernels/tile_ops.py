@@ -22,10 +22,10 @@ def _operation(emit: Callable[..., None], *kinds: Any) -> tuple[Any, Callable[..
     return operation(on_lines, *kinds)
 
 
-def _add_gram_tile(_: Any, gram: Any, stage: Any, count: Any, top: Any, left: Any) -> Any:
-    """One tile of gram += stage[:count]ᵀ stage[:count]: TILE_ROWS rows, one line wide."""
+def _add_gram_tile(_: Any, gram: Any, stage: Any, count: Any, top: Any, left: Any, add: Any) -> Any:
+    """One tile of gram = stage[:count]ᵀ stage[:count], or += if `add`: TILE_ROWS lines."""
 
-    def emit(line: Panel, gram: Any, stage: Any, count: Any, top: Any, left: Any) -> None:
+    def emit(line: Panel, gram: Any, stage: Any, count: Any, top: Any, left: Any, add: Any) -> None:
         builder = line.builder
         stride = builder.extract_value(stage.shape, 1)
 
@@ -33,7 +33,10 @@ def _add_gram_tile(_: Any, gram: Any, stage: Any, count: Any, top: Any, left: An
             return builder.gep(array.data, [builder.add(builder.mul(row, stride), column)])
 
         rows = [builder.add(top, index(k)) for k in range(TILE_ROWS)]
-        sums = [cgutils.alloca_once_value(builder, *line.load(at(gram, k, left))) for k in rows]
+        sums = [cgutils.alloca_once_value(builder, line.vector(None)) for _ in rows]
+        with builder.if_then(cgutils.is_true(builder, add), likely=False):
+            for k, total in zip(rows, sums, strict=True):
+                builder.store(*line.load(at(gram, k, left)), total)
         with cgutils.for_range(builder, count) as loop:
             across = line.load(at(stage, loop.index, left))
             for k, total in zip(rows, sums, strict=True):
@@ -42,7 +45,7 @@ def _add_gram_tile(_: Any, gram: Any, stage: Any, count: Any, top: Any, left: An
         for k, total in zip(rows, sums, strict=True):
             line.store([builder.load(total)], at(gram, k, left))
 
-    return _operation(emit, gram, stage, count, top, left)
+    return _operation(emit, gram, stage, count, top, left, add)
 
 
 def _eliminate(
