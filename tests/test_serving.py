@@ -1,6 +1,7 @@
 """What a fit offers afterwards: new rows, recommendations, intervals and cross-validation."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -98,6 +99,21 @@ def test_recommendations_are_the_best_unobserved_columns():
     assert (found[0].tolist(), found[1].tolist()) == ([5], [])
     assert_array_equal(found[2:], np.argsort(-scores)[2:, :3])
     assert_array_equal(fit.recommend(7, n=3), found[7])
+
+
+@pytest.mark.parametrize("n", [1, 7, 40, 300])
+def test_recommendations_from_a_wide_catalogue_are_those_of_a_full_sort(n):
+    rng = np.random.default_rng(n)
+    data = np.where(rng.random((420, 5003)) < 0.01, rng.normal(3, 1, (420, 5003)), np.nan)
+    data[0], data[1] = rng.normal(3, 1, 5003), np.nan
+    data[0, [2, 2500, 5002]] = data[:, 2500] = np.nan
+    with warnings.catch_warnings(action="ignore"):
+        fit = rf.complete(data, rf.ALS(1), rank=3, max_iter=2, bounds=(None, None))
+    scores = np.where(np.isnan(data), fit.fill(), -np.inf)
+    for found, own in zip(fit.recommend(n=n), scores, strict=True):
+        best = -np.sort(-own[own > -np.inf])[:n]
+        assert len(set(found)) == len(best)
+        assert_allclose(own[found], best, rtol=1e-12)
 
 
 @pytest.mark.parametrize(

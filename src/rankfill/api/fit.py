@@ -234,20 +234,23 @@ class Fit:
 
         new_rows: data as for `complete`, or one row: flat, or a mapping from column to value.
         """
+        return self._folded_in(new_rows, row_features, draw=True)
+
+    def _folded_in(self, new_rows: Any, row_features: Any, draw: bool) -> "Fit":
         source = read_new_rows(new_rows, self.source.entries.col_labels)
         fitted = self.predictor.parent or self.predictor
         with threads.using():
-            found = self.rule.apply(fitted, self.posterior, source.entries, row_features)
+            found = self.rule.apply(fitted, self.posterior, source.entries, row_features, draw)
         lines = source.entries.row_labels, source.entries.matrix.layout.row_counts
         notes = short_lines(*lines, self.rank) if self._is_unpenalised else []
         notes += off_scale_warnings(source.entries, self.bounds)
         for note in notes:
-            warnings.warn(note, DataWarning, stacklevel=2)
+            warnings.warn(note, DataWarning, stacklevel=3)
         return replace(self, source=source, predictor=found[0], posterior=found[1], warnings=notes)
 
     def transform(self, new_rows: Any, row_features: Any = None) -> Any:
         """New rows with their holes filled, in their own type, without refitting."""
-        return self.fold_in(new_rows, row_features).fill()
+        return self._folded_in(new_rows, row_features, draw=False).fill()
 
     def fill(self) -> Any:
         """The data with its holes filled, in its own type. Sparse input gives an array."""

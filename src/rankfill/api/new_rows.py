@@ -49,19 +49,24 @@ class RowRule:
         )
 
     def apply(
-        self, fitted: Predictor, posterior: Posterior | None, entries: Entries, features: Any
+        self,
+        fitted: Predictor,
+        posterior: Posterior | None,
+        entries: Entries,
+        features: Any,
+        draw: bool,
     ) -> tuple[Predictor, Posterior | None]:
         if features is not None and self.features is None:
             raise InputError("The fit had no row features, so it cannot use these.")
-        data, model = entries.matrix.astype(np.float64).times(1 / fitted.unit), fitted.model
+        data, axes = entries.matrix.astype(np.float64).times(1 / fitted.unit), fitted.axes
         if posterior is None:
             model = fold_in.by_ridge(
-                model, data, self.own, self.lam, self.noise, self.offset_penalty
+                axes, data, self.own, self.lam, self.noise, self.offset_penalty
             )
         else:
             given = self.features.of(features, entries.row_labels) if self.features else None
             model, posterior = fold_in.by_posterior(
-                model, posterior, data, self.own, given, self.seed
+                axes, posterior, data, self.own, given, self.seed if draw else None
             )
         model = model.moved(np.ascontiguousarray)
         return replace(fitted, model=model, data=entries.matrix, parent=fitted), posterior
@@ -120,7 +125,7 @@ def _moved(entries: Entries, places: Array, columns: Labels) -> Entries:
             message = (
                 f"{unseen:,} of {len(cols):,} entries have an unseen column, and are not used."
             )
-            warnings.warn(message, DataWarning, stacklevel=4)
+            warnings.warn(message, DataWarning, stacklevel=5)
         shape = entries.shape[0], columns.size
         matrix = Entries(entries.rows[known], cols[known], entries.values[known], shape).matrix
     return Entries.from_sorted(matrix, entries.row_labels, columns)

@@ -7,6 +7,7 @@ import numpy as np
 
 from rankfill.backends.cpu.pairs import predict_pairs
 from rankfill.backends.cpu.sparse import SparseMatrix
+from rankfill.completion import fold_in
 from rankfill.completion.scaling import Sides, fit_baseline
 from rankfill.core import threads
 from rankfill.core.dense import BLAS_COST, product
@@ -33,6 +34,10 @@ class Predictor:
     @cached_property
     def _folded(self) -> tuple[Array, Array]:
         return self.model.folded()
+
+    @cached_property
+    def axes(self) -> fold_in.Axes:
+        return fold_in.Axes(self.model)
 
     @cached_property
     def baseline(self) -> Scaling:
@@ -65,13 +70,14 @@ class Predictor:
             values[cold] = self.from_baseline(rows[cold], cols[cold])
         return values
 
-    def across(self, rows: Array) -> Array:
-        """Whole rows, in the model's units."""
-        (left, right), cols = self._folded, np.arange(self.data.shape[1])
-        values = product(left[rows], right.T)
+    def across(self, rows: Array, part: slice = slice(None), out: Array | None = None) -> Array:
+        """Whole rows, or a part of them, in the model's units."""
+        (left, right), cols = self._folded, np.arange(*part.indices(self.data.shape[1]))
+        left, right = left[rows], right[part].T
+        values = product(left, right) if out is None else np.matmul(left, right, out)
         if (cold := self.empty[0][rows]).any():
             values[cold] = self.from_baseline(rows[cold, None], cols)
-        if (cold := self.empty[1][cols]).any():
+        if (cold := self.empty[1][:-1][part]).any():
             values[:, cold] = self.from_baseline(rows[:, None], cols[cold])
         return values
 
@@ -91,12 +97,14 @@ class Predictor:
         """A panel at a time, so that each cell is finished while it is in the cache."""
         cols = self.data.shape[1]
         cells, height = np.empty((len(rows), cols), self.data.dtype), max(_PANEL_CELLS // cols, 64)
+        in_place = cells.dtype == self._folded[0].dtype
 
         def task(part: slice) -> None:
             for top in range(part.start, part.stop, height):
                 own = np.arange(top, min(top + height, part.stop))
-                panel = self.with_entries(self.across(own + rows.start), top + rows.start)
-                cells[top : top + len(own)] = panel
+                panel = cells[top : top + len(own)]
+                values = self.across(own + rows.start, out=panel if in_place else None)
+                panel[:] = self.with_entries(values, top + rows.start)
 
         threads.over_range(task, len(rows), cells.size * (4 + self.model.rank * BLAS_COST))
         return cells

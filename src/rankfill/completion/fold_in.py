@@ -1,6 +1,7 @@
 """Fit rows that a model has not seen, with its columns held fixed."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,8 +15,25 @@ from rankfill.core.factors import Model, Triplets
 from rankfill.core.protocols import Array, Observed, RowSolutions
 
 
+class Axes:
+    """What new rows need of a model's factors. It is found once, and not for each new row."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @cached_property
+    def principal(self) -> tuple[Array, Array]:
+        """The singular values s, and the right vectors times √s."""
+        _, s, v = Triplets.of_product(self.model.left, self.model.right).above(0)
+        return s.astype(np.float64), v * np.sqrt(s)
+
+    @cached_property
+    def basis(self) -> Array:
+        return np.linalg.qr(self.model.right)[0]
+
+
 def by_ridge(
-    model: Model, data: Observed, own: Sides, lam: float | None, noise: float, offset: float | None
+    axes: Axes, data: Observed, own: Sides, lam: float | None, noise: float, offset: float | None
 ) -> Model:
     """The regression that the fit's own rows satisfy.
 
@@ -24,13 +42,9 @@ def by_ridge(
         errors of variance `noise`.
     offset: the penalty on a row's offset, if that is fitted jointly.
     """
-    scaling = fit_rows(data, model.scaling, *own)
-    values = standardised(data, scaling)
-    _, s, v = Triplets.of_product(model.left, model.right).above(0)
-    right, s = v * np.sqrt(s), s.astype(np.float64)
-    prior = (
-        np.full(len(s), lam) if lam else max(noise * len(model.left), 1e-13 * (s @ s) / len(v)) / s
-    )
+    scaling, (s, right) = fit_rows(data, axes.model.scaling, *own), axes.principal
+    values, rows = standardised(data, scaling), len(axes.model.left)
+    prior = np.full(len(s), lam) if lam else max(noise * rows, 1e-13 * (s @ s) / len(right)) / s
     if offset is None:
         return Model(values.solve_rows(right, prior).means, right, scaling)
     design = with_ones(right)
@@ -40,25 +54,31 @@ def by_ridge(
 
 
 def by_posterior(
-    model: Model, posterior: Posterior, data: Observed, own: Sides, given: Array | None, seed: int
+    axes: Axes,
+    posterior: Posterior,
+    data: Observed,
+    own: Sides,
+    given: Array | None,
+    seed: int | None,
 ) -> tuple[Model, Posterior]:
-    """The mean over the kept draws of each row's mean, and a draw of each row for each of them."""
-    form, spread, rng = posterior.form, posterior.spread, np.random.default_rng(seed)
+    """The mean over the kept draws of each row's mean. With a seed, the rows are drawn too."""
+    form, spread = posterior.form, posterior.spread
+    rng = None if seed is None else np.random.default_rng(seed)
     scaling = fit_rows(data, posterior.scaling, *own)
     values = standardised(data, scaling).times(1 / spread)
     values = values.astype(posterior.draws[0].cols.dtype)
-    pattern, basis = values.pattern(), np.linalg.qr(model.right)[0]
+    pattern, basis = values.pattern(), axes.basis
     features = posterior.row_features.of(pattern, given)
     left, offsets, draws = np.zeros((data.shape[0], basis.shape[1])), [], []
     weights, counts = np.ones(data.shape[0], values.dtype), pattern.row_sums()
 
-    def solve(draw: Draw, noisy: bool) -> RowSolutions:
+    def solve(draw: Draw, rng: np.random.Generator | None = None) -> RowSolutions:
         design, shift = form.design(draw.cols, for_rows=True)
         return values.solve_rows(
             design,
             draw.prior_precisions,
             centre=product(features, draw.prior_slopes),
-            noise=normal_block(rng, values, len(counts), design.shape[1]) if noisy else None,
+            noise=normal_block(rng, values, len(counts), design.shape[1]) if rng else None,
             shift=shift,
             row_weights=weights,
             col_weights=draw.col_weights * draw.precision,
@@ -67,14 +87,18 @@ def by_posterior(
     # A row that fits badly is noisy. This takes no random numbers, so no row affects another.
     spare = counts - np.minimum(counts, form.rank) / 2
     for draw in posterior.draws[-3:]:
-        misfits = solve(draw, noisy=False).misfits
+        misfits = solve(draw).misfits
         weights = (posterior.row_strength + spare) / (posterior.row_strength + misfits)
     for draw in posterior.draws:
-        means, drawn, _ = solve(draw, noisy=True)
+        means, drawn, _ = solve(draw, rng)
         one = model_of(Unknowns(means, draw.cols), form, scaling, spread)
-        left += product(one.left, inner(one.right, basis))
+        if len(left) < min(form.rank, len(basis)):  # the cheaper order of the two products
+            left += inner(product(one.right, one.left.T), basis)
+        else:
+            left += product(one.left, inner(one.right, basis))
         offsets.append((one.scaling.row_offset, one.scaling.col_offset))
-        draws.append(draw._replace(rows=drawn, row_weights=weights))
+        if rng:
+            draws.append(draw._replace(rows=drawn, row_weights=weights))
     rows, cols = (np.mean(side, axis=0) for side in zip(*offsets, strict=True))
-    mean = Model(left / len(draws), basis, replace(scaling, row_offset=rows, col_offset=cols))
+    mean = Model(left / len(offsets), basis, replace(scaling, row_offset=rows, col_offset=cols))
     return mean, replace(posterior, scaling=scaling, draws=tuple(draws))

@@ -52,8 +52,9 @@ def _blas_on(count: int) -> Iterator[None]:
     before = []
     try:
         for library in _blas("scipy.linalg" in sys.modules):
-            before.append((library, library.num_threads))
-            library.set_num_threads(count)
+            if (threads := library.num_threads) != count:
+                before.append((library, threads))
+                library.set_num_threads(count)
         yield
     finally:
         for library, threads in before:

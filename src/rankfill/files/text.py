@@ -143,6 +143,7 @@ class TextTable(Table):
         skip: int = 0,
         holes: Sequence[str] = (),
         gather: Callable[[Any], Any] = coded_columns,
+        block_bytes: int | None = None,
     ) -> tuple[Any, list[Any]]:
         """What `gather` makes of batches of the columns in `types`, and rows of another length."""
         names, ragged = [str(k) for k in range(self.width)], []
@@ -157,7 +158,7 @@ class TextTable(Table):
                 pyarrow.csv.ReadOptions(
                     column_names=names,
                     skip_rows=self.first_row - 1 + skip,
-                    block_size=self.block_bytes,
+                    block_size=block_bytes or self.block_bytes,
                     use_threads=False,
                     encoding=self.encoding,
                 ),
@@ -177,9 +178,10 @@ class TextTable(Table):
     def _texts(self) -> list[Any]:
         return self._as_texts(lambda batches: batches.read_all())
 
-    def _as_texts(self, gather: Callable[[Any], Any]) -> list[Any]:
+    def _as_texts(self, gather: Callable[[Any], Any], block_bytes: int | None = None) -> list[Any]:
+        types = dict.fromkeys(range(self.width), pa.string())
         with self.file.reading("text", UnicodeError):
-            table, ragged = self.parse(dict.fromkeys(range(self.width), pa.string()), gather=gather)
+            table, ragged = self.parse(types, gather=gather, block_bytes=block_bytes)
         self._refuse_ragged(ragged)
         return [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
 
@@ -189,8 +191,10 @@ class TextTable(Table):
     def head(self) -> tuple[list[Any], bool]:
         if len(self.start) < _SAMPLE_BYTES // 8:
             return self.texts(), True
+        line_bytes = 2**16 // max(self.start.count("\n", 0, 2**16), 1) + 1
+        enough = min(max(line_bytes * _HEAD_ROWS, 2**17), self.block_bytes)
         return self._as_texts(
-            lambda batches: pa.table(batches.read_next_batch()[:_HEAD_ROWS])
+            lambda batches: pa.table(batches.read_next_batch()[:_HEAD_ROWS]), enough
         ), False
 
     def coded(self, columns: Sequence[int], skip: int, holes: Sequence[str]) -> list[Any]:

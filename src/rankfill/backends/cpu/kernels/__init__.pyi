@@ -1,4 +1,15 @@
-from . import bands, cholesky, dense, gradients, patterns, products, texts, tile_ops, waiting
+from . import (
+    bands,
+    cholesky,
+    dense,
+    gradients,
+    patterns,
+    products,
+    ranking,
+    texts,
+    tile_ops,
+    waiting,
+)
 
 __all__ = [
     "bands",
@@ -7,6 +18,7 @@ __all__ = [
     "gradients",
     "patterns",
     "products",
+    "ranking",
     "texts",
     "tile_ops",
     "waiting",
