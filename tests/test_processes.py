@@ -63,6 +63,8 @@ def test_joblib_workers():
 
 
 def test_blas_threads_are_put_back_after_an_exception():
+    import scipy.linalg  # noqa: F401 - SciPy's own BLAS is held only once this is loaded
+
     solve()
     during = []
 
