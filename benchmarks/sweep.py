@@ -61,8 +61,13 @@ def _decompositions(factor, _):
         partial(rf.eigsh, edges, 7, "LA"),
         partial(spla.eigsh, edges, 7, which="LA", tol=1e-8),
     )
-    links = sp.csr_array(edges / np.maximum(edges.sum(axis=0), 1))
-    yield "eigs, k = 7", partial(rf.eigs, links, 7), partial(spla.eigs, links, 7, tol=1e-8)
+    one_way = edges.copy()
+    one_way.data *= np.random.default_rng(48).random(edges.nnz) < 0.6
+    one_way.eliminate_zeros()
+    for kind, links in (("undirected", edges), ("directed", one_way)):
+        walk = sp.csr_array(links / np.maximum(links.sum(axis=0), 1))
+        theirs = partial(spla.eigs, walk, 7, tol=1e-8)
+        yield f"eigs, {kind} walk, k = 7", partial(rf.eigs, walk, 7), theirs
     for name, data in (("PCA", pd.DataFrame(dense)), ("TruncatedSVD", sparse)):
         solver = {"svd_solver" if name == "PCA" else "algorithm": "arpack", "tol": 1e-4}
         models = getattr(estimators, name)(7), getattr(decomposition, name)(7, **solver)

@@ -225,3 +225,53 @@ def test_a_shift_on_a_value_with_more_copies_than_are_wanted():
 def test_a_tight_tolerance_does_not_make_a_large_matrix_look_unsymmetric():
     result, ends = rf.eigsh(_grid_laplacian(70), 1, "SA", tol=1e-13), 4 - 4 * np.cos(np.pi / 71)
     assert_allclose(result.values, ends, atol=1e-12)
+
+
+def _undirected(size, seed, pieces=1):
+    """Weights over several decades, in `pieces` components and one isolated node."""
+    rng = np.random.default_rng(seed)
+    half = rng.lognormal(0, 2, (size, size)) * (rng.random((size, size)) < 8 * pieces / size)
+    piece = np.append(-1, np.arange(size - 1) % pieces)
+    return (half + half.T) * (piece[:, None] == piece) * (piece >= 0)
+
+
+def _walk(weights):
+    return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+
+
+@given(
+    st.integers(8, 300),
+    st.integers(1, 5),
+    st.sampled_from(["LM", "LR", "SR"]),
+    st.sampled_from([sp.csr_array, sp.csc_array, sp.coo_matrix]),
+    st.booleans(),
+)
+def test_a_walk_on_an_undirected_graph(size, pieces, which, form, by_columns):
+    walk = _walk(_undirected(size, size, pieces))
+    walk = walk.T if by_columns else walk
+    check(rf.eigs(form(walk), 7, which), walk, KEYS[which], np.linalg.eigvals(walk))
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, sp.csc_array])
+def test_such_a_walk_takes_far_fewer_steps_than_arpack(form):
+    walk = form(_walk(_undirected(600, 0)))
+    balanced, general = rf.eigs(walk, 5), rf.eigs(walk, 5, method="arpack")
+    assert_allclose(balanced.values, general.values, atol=1e-7)
+    assert balanced.n_iter < general.n_iter / 3
+
+
+@pytest.mark.parametrize("change", [1 + 1e-5, 3, -1, 0])
+def test_one_edge_that_breaks_the_balance(change):
+    walk = _walk(_undirected(300, 1))
+    walk[-1, walk[-1].argmax()] *= change
+    check(rf.eigs(sp.csr_array(walk), 5), walk, KEYS["LM"], np.linalg.eigvals(walk))
+
+
+@pytest.mark.parametrize("drift", [1.01, 1.1, 1.3, 1e4])
+def test_balancing_scales_that_grow_along_a_chain(drift):
+    ones = np.ones(199)
+    chain = sp.diags_array([ones, np.arange(200.0), drift * ones], offsets=[-1, 0, 1])
+    result = rf.eigs(chain, 4)
+    assert result.converged
+    residuals = np.linalg.norm(chain @ result.vectors - result.vectors * result.values, axis=0)
+    assert residuals.max() <= 1e-8 * np.linalg.norm(chain.toarray(), 2)

@@ -10,6 +10,7 @@ from rankfill.api.devices import CPU, Device, to_host
 from rankfill.api.entries import check_shape
 from rankfill.api.inputs import checked_layout
 from rankfill.backends.compressed import CompressedRows
+from rankfill.backends.cpu import kernels
 from rankfill.backends.dense import DenseMatrix
 from rankfill.core.arrays import as_kernels_need, on_host
 from rankfill.core.dense import column_dots
@@ -52,6 +53,10 @@ class Matrix(ABC):
 
     def first_fault(self) -> tuple[int, int, Any] | None:
         """The row, column and value of a cell that is not finite."""
+        return None
+
+    def balancing_scales(self) -> Array | None:
+        """For a square matrix, a positive diagonal D with which D⁻¹ A D may be symmetric."""
         return None
 
     def operator(self, shift: Array | None = None, scale: Array | None = None) -> Operator:
@@ -178,6 +183,15 @@ class Sparse(Matrix):
         for place in np.flatnonzero(~np.isfinite(cells.data)):
             return cells.row[place], cells.col[place], cells.data[place]
         return None
+
+    def balancing_scales(self) -> Array | None:
+        if self.dtype != np.float64:  # single precision has no digits to spare for D
+            return None
+        part, scales = self._parts[0], np.zeros(self.shape[0])
+        entries = part.layout.starts, part.layout.columns, part.values
+        if not kernels.balancing.scales_along_forest(*entries, np.empty(len(scales), int), scales):
+            return None
+        return 1 / scales if self._flipped else scales
 
     def column_squares(self, shift: Array | None, unit: float) -> Array:
         if not self.matrix.has_canonical_format:  # a repeated cell must be added before squaring

@@ -12,12 +12,13 @@ from rankfill.core.dense import column_norms
 from rankfill.core.limits import check_fits
 from rankfill.core.protocols import Array, Operator
 from rankfill.linalg.general import invariant_basis, ritz_pairs
-from rankfill.linalg.hermitian import GENERAL_RULES, HERMITIAN_RULES
+from rankfill.linalg.hermitian import GENERAL_RULES, HERMITIAN_RULES, is_hermitian
 from rankfill.linalg.lanczos import Eigenpairs, Goal, lanczos
-from rankfill.linalg.operators import Counted
+from rankfill.linalg.operators import Counted, Similar
 from rankfill.linalg.shift_invert import shifted_inverse
 
 _DENSE_BELOW = 150
+_LEAST_TOL = 1e-13
 _IRRATIONAL = 0.5**0.5  # so that a moved shift does not land on another round eigenvalue
 _RULES = {**GENERAL_RULES, **HERMITIAN_RULES}
 # Every real value has the same imaginary part, so those two rules are free to choose.
@@ -33,12 +34,18 @@ class EigenProblem:
     tol: float
     max_steps: int
     rng: np.random.Generator
+    # A diagonal D with which D⁻¹ A D may be symmetric, as for a random walk on an undirected graph.
+    scales: Array | None = None
     # A lower bound on ‖A‖₂, near it once `solve` has run.
     norm: float = 0.0
 
     def solve(
         self, count: int, which: str, shift: complex | None, method: str, start: Array | None
     ) -> Eigenpairs:
+        if shift is None and which != "SM" and (balanced := self._balanced()):
+            found = balanced.solve(count, which, None, method, None)
+            vectors, self.norm = found.vectors * np.c_[self.scales], balanced.norm
+            return found._replace(vectors=vectors / column_norms(vectors))
         self.hermitian &= not isinstance(shift, complex)
         which, size = (
             _WHEN_REAL.get(which, which) if self.hermitian else which,
@@ -78,6 +85,16 @@ class EigenProblem:
             ]
         values, vectors = ritz_pairs(self.operator, basis, order, self.hermitian)
         return Eigenpairs(values[:count], vectors[:, :count], converged, steps)
+
+    def _balanced(self) -> "EigenProblem | None":
+        """The problem for D⁻¹ A D, if that is symmetric. D multiplies residuals by its spread."""
+        if self.scales is None:
+            return None
+        similar = Similar(self.operator, self.scales)
+        tol = self.tol * float(self.scales.min() / self.scales.max())
+        if tol < _LEAST_TOL or not is_hermitian(similar, tol, self.rng):
+            return None
+        return EigenProblem(similar, None, True, tol, self.max_steps, self.rng)
 
     def _dense(self, count: int, order: Callable[[Array], Array]) -> Eigenpairs:
         check_fits(self.operator.shape, 48, "Ask for fewer values, or for those nearest a sigma.")

@@ -125,6 +125,20 @@ class ScaledColumns(Wrapper):
         return self.base.gram(block / self.scale) / self.scale
 
 
+class Similar(Wrapper):
+    """D⁻¹ base D, for a real diagonal D."""
+
+    def __init__(self, base: Operator, diagonal: Array) -> None:
+        super().__init__(base)
+        self.diagonal = diagonal[:, None]
+
+    def matmul(self, block: Array) -> Array:
+        return self.base.matmul(block * self.diagonal) / self.diagonal
+
+    def rmatmul(self, block: Array) -> Array:
+        return self.base.rmatmul(block / self.diagonal) * self.diagonal
+
+
 def project_out(block: Array, basis: Array) -> Array:
     """(I − basis basisᴴ) block, for an orthonormal basis."""
     return take_out(basis, block)[1]

@@ -1,4 +1,5 @@
 from . import (
+    balancing,
     bands,
     cholesky,
     dense,
@@ -12,6 +13,7 @@ from . import (
 )
 
 __all__ = [
+    "balancing",
     "bands",
     "cholesky",
     "dense",
