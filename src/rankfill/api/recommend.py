@@ -16,7 +16,8 @@ _MANY_CELLS, _LEAST_COLUMNS_PER_PLACE = 2**21, 64
 def _in_order(scores: Array, cols: Array) -> Array:
     """Ties go to the first column. The sort that sees to that is slow, and seldom needed."""
     ranked = np.sort(scores)
-    tied = (ranked[:, 1:] == ranked[:, :-1]).any()
+    # Columns that are left out tie at minus infinity, and are cut off later.
+    tied = ((ranked[:, 1:] == ranked[:, :-1]) & (ranked[:, 1:] > -np.inf)).any()
     return np.take_along_axis(cols, np.lexsort((cols, -scores)) if tied else np.argsort(-scores), 1)
 
 
