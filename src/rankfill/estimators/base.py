@@ -37,7 +37,7 @@ def checked(estimator: Any, data: Any, *, reset: bool, **keywords: Any) -> Any:
     kinds = set(data.dtypes) if hasattr(data, "iloc") and data.ndim == 2 else set()
     if len(kinds) == 1 and kinds <= set(map(np.dtype, FLOATS)):
         validate_data(estimator, data, reset=reset, skip_check_array=True)
-        return check_array(data.to_numpy(), input_name="X", estimator=estimator, **keywords)
+        return check_array(np.asarray(data), input_name="X", estimator=estimator, **keywords)
     return validate_data(estimator, data, reset=reset, dtype=FLOATS, **keywords)
 
 
