@@ -140,7 +140,7 @@ def _solve(
             tol,
             max_iter or MAX_STEPS,
             rng,
-            None if symmetric or method == "arpack" else matrix.balancing_scales(),
+            matrix.balancing_scales,
         )
         shift = None if sigma is None else sigma / unit
         given = init.vectors if isinstance(init, EigenResult) else init

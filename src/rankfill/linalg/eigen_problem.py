@@ -34,18 +34,17 @@ class EigenProblem:
     tol: float
     max_steps: int
     rng: np.random.Generator
-    # A diagonal D with which D⁻¹ A D may be symmetric, as for a random walk on an undirected graph.
-    scales: Array | None = None
+    # Returns a diagonal D with which D⁻¹ A D may be symmetric, as for an undirected random walk.
+    balancing_scales: Callable[[], Array | None] = lambda: None
     # A lower bound on ‖A‖₂, near it once `solve` has run.
     norm: float = 0.0
 
     def solve(
         self, count: int, which: str, shift: complex | None, method: str, start: Array | None
     ) -> Eigenpairs:
-        if shift is None and which != "SM" and (balanced := self._balanced()):
-            found = balanced.solve(count, which, None, method, None)
-            vectors, self.norm = found.vectors * np.c_[self.scales], balanced.norm
-            return found._replace(vectors=vectors / column_norms(vectors))
+        may_balance = not self.hermitian and shift is None and which != "SM" and method != "arpack"
+        if may_balance and (balanced := self._balanced(count, which, method)):
+            return balanced
         self.hermitian &= not isinstance(shift, complex)
         which, size = (
             _WHEN_REAL.get(which, which) if self.hermitian else which,
@@ -86,15 +85,17 @@ class EigenProblem:
         values, vectors = ritz_pairs(self.operator, basis, order, self.hermitian)
         return Eigenpairs(values[:count], vectors[:, :count], converged, steps)
 
-    def _balanced(self) -> "EigenProblem | None":
-        """The problem for D⁻¹ A D, if that is symmetric. D multiplies residuals by its spread."""
-        if self.scales is None:
+    def _balanced(self, count: int, which: str, method: str) -> Eigenpairs | None:
+        """From D⁻¹ A D, if that is symmetric. D multiplies residuals by its spread."""
+        if (scales := self.balancing_scales()) is None:
             return None
-        similar = Similar(self.operator, self.scales)
-        tol = self.tol * float(self.scales.min() / self.scales.max())
+        similar, tol = Similar(self.operator, scales), self.tol * float(scales.min() / scales.max())
         if tol < _LEAST_TOL or not is_hermitian(similar, tol, self.rng):
             return None
-        return EigenProblem(similar, None, True, tol, self.max_steps, self.rng)
+        symmetric = EigenProblem(similar, None, True, tol, self.max_steps, self.rng)
+        found = symmetric.solve(count, which, None, method, None)
+        vectors, self.norm = found.vectors * scales[:, None], symmetric.norm
+        return found._replace(vectors=vectors / column_norms(vectors))
 
     def _dense(self, count: int, order: Callable[[Array], Array]) -> Eigenpairs:
         check_fits(self.operator.shape, 48, "Ask for fewer values, or for those nearest a sigma.")
