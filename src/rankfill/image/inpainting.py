@@ -2,15 +2,12 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
-from rankfill.api.complete import complete
-from rankfill.api.options import METHODS
 from rankfill.api.progress import progress_bar
-from rankfill.completion.method import Settings
 from rankfill.core import threads as pool
 from rankfill.core.errors import DataWarning, InputError, check_choice, check_count
 from rankfill.core.limits import check_fits
@@ -22,6 +19,9 @@ from rankfill.image.patch_kernels import SIDE
 from rankfill.image.pixels import as_picture, as_pixels, peak_of
 from rankfill.image.smooth import fill_smoothly
 
+if TYPE_CHECKING:
+    from rankfill.completion.method import Settings
+
 
 def inpaint(
     image: Any,
@@ -29,7 +29,7 @@ def inpaint(
     *,
     marker: Any = None,
     tolerance: float = 0,
-    method: str | Settings = "patches",
+    method: "str | Settings" = "patches",
     alpha: bool | None = None,
     threads: int | None = None,
     progress: bool = False,
@@ -44,9 +44,9 @@ def inpaint(
         keywords go to `complete`.
     alpha: whether the last channel of an array is opacity. By default it is, of two or four.
     """
-    if not isinstance(method, Settings):
-        check_choice("method", method, ["patches", *METHODS])
-    if method == "patches" and keywords:
+    if method != "patches":
+        _check_method(method)
+    elif keywords:
         raise InputError(f"The method 'patches' has no setting {next(iter(keywords))!r}.")
     check_count("threads", threads)
     picture = as_picture(image, alpha)
@@ -67,10 +67,19 @@ def inpaint(
     return result.to_pillow() if isinstance(image, Image.Image) else result.pixels
 
 
+def _check_method(method: "str | Settings") -> None:
+    # The methods of `complete` take a twentieth of a small job to import.
+    from rankfill.api.options import METHODS
+    from rankfill.completion.method import Settings
+
+    if not isinstance(method, Settings):
+        check_choice("method", method, ["patches", *METHODS])
+
+
 def _fill(
     picture: Picture,
     damage: Array,
-    method: str | Settings,
+    method: "str | Settings",
     progress: bool,
     keywords: dict[str, Any],
 ) -> None:
@@ -99,9 +108,11 @@ def _hidden_nearby(picture: Picture, holes: Array) -> Array | bool:
 
 
 def _as_one_matrix(
-    colours: Array, unknown: Array, method: str | Settings, **keywords: Any
+    colours: Array, unknown: Array, method: "str | Settings", **keywords: Any
 ) -> Array:
     """The channels stand side by side, and so share their left factor."""
+    from rankfill.api.complete import complete
+
     if unknown.all(axis=0).any() or unknown.all(axis=1).any():
         message = (
             "One matrix cannot restore a whole row or column of pixels. The default method can."
