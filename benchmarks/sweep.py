@@ -33,8 +33,8 @@ def _sides(factor, *usual):
     return tuple(round(side * factor) for side in usual)
 
 
-def _graph(factor):
-    return graph("communities", round(6000 * factor**2) + 30, seed=43)
+def _graph(factor, kind="communities"):
+    return graph(kind, round(6000 * factor**2) + 30, seed=43)
 
 
 def _decompositions(factor, _):
@@ -55,16 +55,14 @@ def _decompositions(factor, _):
             partial(rf.svds, sparse, k),
             partial(spla.svds, sparse, k, tol=1e-4),
         )
-    edges = _graph(factor)
-    yield (
-        "eigsh, k = 7",
-        partial(rf.eigsh, edges, 7, "LA"),
-        partial(spla.eigsh, edges, 7, which="LA", tol=1e-8),
-    )
+    edges, hubs = _graph(factor), _graph(factor, "power law")
+    for kind, links in (("communities", edges), ("power law", hubs)):
+        theirs = partial(spla.eigsh, links, 7, which="LA", tol=1e-8)
+        yield f"eigsh, {kind}, k = 7", partial(rf.eigsh, links, 7, "LA"), theirs
     one_way = edges.copy()
     one_way.data *= np.random.default_rng(48).random(edges.nnz) < 0.6
     one_way.eliminate_zeros()
-    for kind, links in (("undirected", edges), ("directed", one_way)):
+    for kind, links in (("undirected", edges), ("power-law", hubs), ("directed", one_way)):
         walk = sp.csr_array(links / np.maximum(links.sum(axis=0), 1))
         theirs = partial(spla.eigs, walk, 7, tol=1e-8)
         yield f"eigs, {kind} walk, k = 7", partial(rf.eigs, walk, 7), theirs
