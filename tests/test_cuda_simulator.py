@@ -19,14 +19,14 @@ class Simulated(Device):
     is_gpu = True
 
 
-def shuffle(self, mask, value, distance):
-    """The simulator has no warp shuffle. Each lane posts its value, and waits for its partner's."""
+def shuffle(self, mask, value, source):
+    """The simulator has no warp shuffle. Each lane posts its value, and waits for the source's."""
     thread = threading.current_thread()
     boxes, lane = vars(thread._manager).setdefault("boxes", {}), thread.thread_id
     thread.turn = getattr(thread, "turn", 0) + 1
     mine, theirs = (
         boxes.setdefault((thread.turn, each), [threading.Event(), None])
-        for each in (lane, lane ^ distance)
+        for each in (lane, lane - lane % 32 + int(source))
     )
     mine[1] = value
     mine[0].set()
@@ -34,11 +34,15 @@ def shuffle(self, mask, value, distance):
     return theirs[1]
 
 
+def exchange(self, mask, value, distance):
+    return shuffle(self, mask, value, threading.current_thread().thread_id % 32 ^ distance)
+
+
 def poisoned(allocate):
     """Without the alignment, which the simulator refuses, and with NaN for what is not written."""
 
     def array(self, shape, dtype, alignment=None):
-        fresh = np.full(shape, np.nan, dtype)
+        fresh = np.full(shape, np.nan if np.dtype(dtype).kind == "f" else 2**30, dtype)
         return allocate(fresh)
 
     return array
@@ -53,7 +57,8 @@ def device(monkeypatch):
     def shared(fresh):
         return vars(threading.current_thread()._manager).setdefault("shared", fresh)
 
-    monkeypatch.setattr(kernelapi.FakeCUDAModule, "shfl_xor_sync", shuffle, raising=False)
+    monkeypatch.setattr(kernelapi.FakeCUDAModule, "shfl_sync", shuffle, raising=False)
+    monkeypatch.setattr(kernelapi.FakeCUDAModule, "shfl_xor_sync", exchange, raising=False)
     monkeypatch.setattr(kernelapi.FakeCUDALocal, "array", poisoned(lambda fresh: fresh))
     monkeypatch.setattr(kernelapi.FakeCUDAShared, "array", poisoned(shared))
     # So that these short rows are cut into pieces too.

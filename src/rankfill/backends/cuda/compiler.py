@@ -58,6 +58,14 @@ def sum_lanes(value: Any, first: int, last: int) -> Any:
     return value
 
 
+@cuda.jit(device=True)  # type: ignore[untyped-decorator]
+def from_member(value: Any, member: int, lanes: int) -> Any:
+    """The value that lane number `member` holds, in this lane's group of `lanes`."""
+    if lanes == 1:
+        return value
+    return cuda.shfl_sync(0xFFFFFFFF, value, cuda.threadIdx.x & (WARP - lanes) | member)
+
+
 def _move(source: Array, start: Any, target: Array, place: int, count: int) -> None:
     """Copy `count` numbers, a constant, in one access. Both positions are multiples of it."""
     for k in range(count):

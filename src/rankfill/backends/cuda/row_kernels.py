@@ -1,7 +1,8 @@
 """One pass over the entries, each of which meets a row of a dense block. A warp takes a piece.
 
-The warp's lanes form groups. A group takes one entry at a time, and each of its lanes holds a few
-packs of that entry's block row. Below, bₚ is block[columns[p]], and x the piece's row of `points`.
+The warp's lanes form groups. Each lane reads an entry, and hands it round its group in turn. Each
+lane then holds a few packs of its block row. Below, bₚ is block[columns[p]], and x the piece's
+row of `points`.
 """
 
 from functools import cache
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import cuda
 
-from rankfill.backends.cuda.compiler import PACK_BYTES, WARP, Kernel, move, sum_lanes
+from rankfill.backends.cuda.compiler import PACK_BYTES, WARP, Kernel, from_member, move, sum_lanes
 from rankfill.core.protocols import Array
 
 _THREADS = 128
@@ -45,9 +46,12 @@ def _power_of_two(least: int) -> int:
 
 @cache
 def row_pass(mode: int, dtype: np.dtype[Any], geometry: Geometry) -> Kernel:
+    """The casts to 32 bits matter: Numba would widen each index, at twice the instructions."""
     real, (pack, lanes, packs) = dtype.type, geometry
-    groups, held, turns = WARP // lanes, pack * packs, max(_IN_FLIGHT // packs, 1)
-    fetched = turns * held
+    groups, held, turns = WARP // lanes, pack * packs, _power_of_two(-(-_IN_FLIGHT // packs))
+    # The warp reads `rounds` entries a lane, and takes them in `steps`, `turns` at a time.
+    rounds = max(turns // lanes, 1)
+    fetched, steps = turns * held, rounds * lanes
 
     def over_entries(
         pieces: Array,
@@ -61,55 +65,69 @@ def row_pass(mode: int, dtype: np.dtype[Any], geometry: Geometry) -> Kernel:
         out: Array,
         squares: Array,
     ) -> None:
-        piece = 4 * (cuda.blockIdx.x * (_THREADS // WARP) + cuda.threadIdx.x // WARP)
+        thread = np.uint32(cuda.threadIdx.x)
+        piece = 4 * (cuda.blockIdx.x * (_THREADS // WARP) + thread // WARP)
         if piece >= len(pieces):
             return
-        first, last = pieces[piece], pieces[piece + 1]
+        first, count = pieces[piece], np.int32(pieces[piece + 1] - pieces[piece])
         row, slot = pieces[piece + 2], pieces[piece + 3]
-        group, own = cuda.threadIdx.x % WARP // lanes, cuda.threadIdx.x % lanes * pack
+        group, member = thread % WARP // lanes, thread % lanes
+        own = member * pack
         point = cuda.local.array(held, real, alignment=16)
         total = cuda.local.array(held, real, alignment=16)
         gathered = cuda.local.array(fetched, real, alignment=16)
-        errors = cuda.local.array(turns, real)
-        factors = cuda.local.array(turns, real)
+        places = cuda.local.array(rounds, np.int32)
+        errors = cuda.local.array(rounds, real)
+        factors = cuda.local.array(rounds, real)
         for k in range(held):
             point[k] = total[k] = 0
-        for k in range(fetched):
-            gathered[k] = 0
         for k in range(packs):
             if mode != GATHER and own + k * lanes * pack < width:
                 move(points, row * width + own + k * lanes * pack, point, k * pack, pack)
 
         square = real(0)
-        for base in range(first, last, turns * groups):
-            # Past the end a group reads the last entry again, so that no load waits on a branch.
-            for turn in range(turns):
-                position = np.uint64(min(base + turn * groups + group, last - 1))
-                column = columns[position]
-                errors[turn] = values[position] if mode != DESCEND or len(values) else real(0)
+        while count > 0:
+            # Past the end a lane reads the last entry again, so that no load waits on a branch.
+            for r in range(rounds):
+                entry = np.int32(r * WARP + member * groups + group)
+                position = np.uint64(first + np.uint32(min(entry, np.int32(count - 1))))
+                places[r] = columns[position]
+                errors[r] = values[position] if mode != DESCEND or len(values) else real(0)
                 if mode == DESCEND:
-                    errors[turn] -= shift[column] if len(shift) else real(0)
-                    factors[turn] = weights[position] if len(weights) else real(1)
-                for k in range(packs):
-                    if own + k * lanes * pack < width:
-                        start = np.int64(column) * width + own + k * lanes * pack
-                        move(block, start, gathered, turn * held + k * pack, pack)
-            for turn in range(turns):
-                entry, error = base + turn * groups + group, errors[turn]
-                if mode != GATHER:
-                    dot = real(0)
-                    for k in range(held):
-                        dot += point[k] * gathered[turn * held + k]
-                    error -= sum_lanes(dot, 1, lanes)
-                if mode == SUBTRACT:
-                    if entry < last and own == 0:
-                        out[np.uint64(entry)] = error
+                    errors[r] -= shift[np.uint32(places[r])] if len(shift) else real(0)
+                factor = weights[position] if mode == DESCEND and len(weights) else real(1)
+                factors[r] = factor if entry < count else real(0)
+            for batch in range(steps // turns):
+                if batch * turns * groups >= count:
                     continue
-                factor = error * factors[turn] if mode == DESCEND else error
-                factor = factor if entry < last else real(0)
-                square += factor * error
-                for k in range(held):
-                    total[k] += factor * gathered[turn * held + k]
+                for turn in range(turns):
+                    r, holder = divmod(batch * turns + turn, lanes)
+                    column = np.uint32(from_member(places[r], holder, lanes))
+                    for k in range(packs):
+                        # Past the width it reads the last pack again, which counts for nothing.
+                        offset = np.uint32(min(int(own) + k * lanes * pack, width - pack))
+                        start = np.int64(column) * np.uint32(width) + offset
+                        move(block, start, gathered, turn * held + k * pack, pack)
+                for turn in range(turns):
+                    r, holder = divmod(batch * turns + turn, lanes)
+                    if mode == GATHER:
+                        factor = from_member(errors[r] * factors[r], holder, lanes)
+                    else:
+                        error = errors[r] if member == holder else real(0)
+                        for k in range(held):
+                            error -= point[k] * gathered[turn * held + k]
+                        error = sum_lanes(error, 1, lanes)
+                        if mode == SUBTRACT:
+                            errors[r] = error if member == holder else errors[r]
+                            continue
+                        factor = error * from_member(factors[r], holder, lanes)
+                        square += factor * error
+                    for k in range(held):
+                        total[k] += factor * gathered[turn * held + k]
+            for r in range(rounds):
+                if mode == SUBTRACT and factors[r]:
+                    out[np.uint64(first + r * WARP + member * groups + group)] = errors[r]
+            first, count = first + rounds * WARP, np.int32(count - rounds * WARP)
 
         if mode == SUBTRACT:
             return
