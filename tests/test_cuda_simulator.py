@@ -6,7 +6,14 @@ import threading
 
 import numpy as np
 import pytest
-from contract import check_improve_rows, check_products, check_solve_rows, check_surveys
+from contract import (
+    build,
+    check_improve_rows,
+    check_products,
+    check_solve_rows,
+    check_surveys,
+    close,
+)
 
 from rankfill import InputError
 from rankfill.api.devices import Device
@@ -73,6 +80,15 @@ def device(monkeypatch):
 @pytest.mark.parametrize(("width", "dtype"), [(0, np.float64), (1, np.float32), (9, np.float64)])
 def test_products(device, width, dtype):
     check_products(device, (3, 9), 0.7, width, dtype, seed=1)
+
+
+@pytest.mark.parametrize(("width", "length"), [(1, 300), (8, 75)])
+def test_a_piece_longer_than_a_warp_reads_at_once(device, monkeypatch, width, length):
+    monkeypatch.setattr("rankfill.backends.cuda.sparse._PASS_PIECE", 512)
+    matrix, dense, seen, rng = build(device, (1, length), 100, np.float32, seed=1)
+    left, right = rng.normal(size=(1, width)), rng.normal(size=(length, width))
+    close(matrix.matmul(right), dense @ right, np.float32)
+    close(matrix.residual(left, right).to_dense(), dense - seen * (left @ right.T), np.float32)
 
 
 def test_improve_rows(device):

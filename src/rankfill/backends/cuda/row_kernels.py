@@ -46,7 +46,7 @@ def _power_of_two(least: int) -> int:
 
 @cache
 def row_pass(mode: int, dtype: np.dtype[Any], geometry: Geometry) -> Kernel:
-    """The casts to 32 bits matter: Numba would widen each index, at twice the instructions."""
+    """Indices are cast to 32 bits. Numba would make them 64, which a GPU adds in two steps."""
     real, (pack, lanes, packs) = dtype.type, geometry
     groups, held, turns = WARP // lanes, pack * packs, _power_of_two(-(-_IN_FLIGHT // packs))
     # The warp reads `rounds` entries a lane, and takes them in `steps`, `turns` at a time.
