@@ -192,7 +192,9 @@ class Subspace(Engine):
         # While values keep crossing the threshold, follow those that will cross it next.
         # A leap is a cluster that has crossed whole, and says nothing of what follows.
         rise = count - self.count if 0 < count - self.count < 10 else 0
-        self.growth, self.count = 0.7 * self.growth + 0.3 * rise, count
+        self.growth = 0.7 * self.growth + 0.3 * rise
+        # A value that wavers about the threshold counts only once.
+        self.count = self.count if count == self.count - 1 else count
         ahead, self.wide = int(self.AHEAD * self.growth), self.WIDE_WITH_THRESHOLD
         return super().above(
             operator, threshold, count + ahead, max(increment, count // 4), is_overdue
