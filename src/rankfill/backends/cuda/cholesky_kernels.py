@@ -38,7 +38,7 @@ def row_solver(dtype: np.dtype[Any], side: int) -> Kernel:
     tiles, pack, cells = tile_count(side), PACK_BYTES // dtype.itemsize, _shared_cells(side)
     threads, stride, packs = -(-tiles // WARP) * WARP, side + 1, side // pack
     real, rounding = dtype.type, float(np.finfo(dtype).eps)
-    mean, draw, inverses = side * stride, (side + 1) * stride, (side + 2) * stride
+    mean, draw, floors = side * stride, (side + 1) * stride, (side + 2) * stride
 
     def solve_pieces(
         pieces: Array,
@@ -110,56 +110,68 @@ def row_solver(dtype: np.dtype[Any], side: int) -> Kernel:
                 shared[(top + k // TILE) * stride + left + k % TILE] = row_weights[row] * sums[k]
         cuda.syncthreads()
 
-        # From here on, thread i takes row i of the system.
-        mine, place, target = thread * stride, row * rank + thread, rank * stride
-        centre = noise = floor = real(0)
+        # Outside the elimination, thread i takes unknown i.
+        diagonal, place, target = thread * stride + thread, row * rank + thread, rank * stride
+        centre = noise = real(0)
         if thread < rank:
             centre, noise = means[place], draws[place]
-            shared[mine + thread] += prior[thread]
+            shared[diagonal] += prior[thread]
             shared[target + thread] += prior[thread] * centre
             shared[mean + thread] = previous[place] if excess else real(0)
-            floor = real(rounding * rank) * shared[mine + thread] + real(1e-30)
+            shared[floors + thread] = real(rounding * rank) * shared[diagonal] + real(1e-30)
         cuda.syncthreads()
-        for j in range(rank):
-            value = real(0)
-            if j <= thread <= rank:
-                value = shared[np.uint32(mine + j)]
-                for k in range(j):
-                    value -= shared[np.uint32(mine + k)] * shared[np.uint32(j * stride + k)]
-                if thread == j:
-                    shared[inverses + j] = real(1) / math.sqrt(value) if value > floor else real(0)
-            cuda.syncthreads()
-            if j < thread <= rank:
-                shared[np.uint32(mine + j)] = value * shared[inverses + j]
-            cuda.syncthreads()
 
-        solved = shared[target + thread] if thread < rank else real(0)
-        if excess and thread < rank and shared[inverses + thread]:
-            # Lᵀ(solution − previous)
-            way = solved - shared[mean + thread] / shared[inverses + thread]
-            for j in range(thread + 1, rank):
-                way -= shared[np.uint32(j * stride + thread)] * shared[np.uint32(mean + j)]
-            noise += real(excess) * way
+        # Tiles stay in registers. Column j goes to shared memory when it is done, as L · √pivot.
+        if thread < tiles:
+            for k in range(TILE_CELLS):
+                sums[k] = shared[np.uint64((top + k // TILE) * stride + left + k % TILE)]
+        for corner in range(0, rank, TILE):
+            is_live = thread < tiles and left >= corner
+            for c in range(TILE):
+                j = corner + c
+                if is_live and left == corner and j < rank:
+                    for k in range(TILE):
+                        shared[np.uint64((top + k) * stride + j)] = sums[k * TILE + c]
+                cuda.syncthreads()
+                pivot = shared[np.uint64(j * stride + j)]
+                if is_live and j < rank and pivot > shared[np.uint64(floors + j)]:
+                    scale = real(1) / pivot
+                    for k in range(TILE):
+                        down[k] = scale * shared[np.uint64((top + k) * stride + j)]
+                        across[k] = shared[np.uint64((left + k) * stride + j)]
+                    for k in range(TILE_CELLS):
+                        sums[k] -= down[k // TILE] * across[k % TILE]
+
+        inverse = solved = real(0)
+        if thread < rank and shared[diagonal] > shared[floors + thread]:
+            inverse = real(1) / math.sqrt(shared[diagonal])
+            solved = inverse * shared[target + thread]
+            if excess:
+                way = real(0)
+                for j in range(thread, rank):
+                    way += shared[np.uint64(j * stride + thread)] * shared[np.uint64(mean + j)]
+                noise += real(excess) * (solved - inverse * way)  # Lᵀ(solution − previous)
         cuda.syncthreads()
         best, offset = solved, noise
         for j in range(rank - 1, -1, -1):
             if thread == j:
-                best, offset = best * shared[inverses + j], offset * shared[inverses + j]
-                shared[mean + j], shared[draw + j] = best, offset
+                best, offset = best * inverse, offset * inverse
+                shared[np.uint64(mean + j)], shared[np.uint64(draw + j)] = best, offset
             cuda.syncthreads()
             if thread < j:
-                factor = shared[np.uint32(j * stride + thread)]
-                best, offset = best - factor * shared[mean + j], offset - factor * shared[draw + j]
+                factor = inverse * shared[np.uint64(j * stride + thread)]
+                best -= factor * shared[np.uint64(mean + j)]
+                offset -= factor * shared[np.uint64(draw + j)]
         if thread < rank:
             means[place], draws[place] = best, best + offset
             moved = best + offset - centre
             pull = prior[thread] * (centre * centre - moved * moved)
-            shared[inverses + thread] = pull + noise * noise - solved * solved
+            shared[floors + thread] = pull + noise * noise - solved * solved
         cuda.syncthreads()
         if thread == 0:
             loss = shared[target + rank]
             for k in range(rank):
-                loss += shared[inverses + k]
+                loss += shared[floors + k]
             misfits[row] = max(loss, real(0)) / row_weights[row]
 
     return Kernel(solve_pieces, threads, real.__name__, side)
