@@ -5,7 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from numba import cuda
+import numpy as np
+from cuda.core import LaunchConfig, Stream, launch
+from numba import cuda, typeof
 
 from rankfill.backends.notice import announce_compiling
 from rankfill.core.protocols import Array
@@ -14,8 +16,6 @@ WARP = 32
 # The widest load that one thread can make.
 PACK_BYTES = 16
 _SIMULATED = bool(cuda.core.config.ENABLE_CUDASIM)
-# numba-cuda warns of a smaller grid. Spare blocks return at once.
-_LEAST_BLOCKS = 1 if _SIMULATED else 128
 # Numba renews its cache when a kernel's own file changes, but not when this one does.
 _REVISION = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:8]
 
@@ -26,26 +26,56 @@ class Kernel:
     def __init__(self, function: Callable[..., None], threads: int, *variant: object) -> None:
         function.__qualname__ = "_".join(map(str, (function.__name__, *variant, _REVISION)))
         try:
-            self.compiled = cuda.jit(cache=True)(function)
+            self.dispatcher = cuda.jit(cache=True)(function)
         except RuntimeError:  # no writable folder for the cache
-            self.compiled = cuda.jit(function)
-        self.threads, self.ready = threads, _SIMULATED
+            self.dispatcher = cuda.jit(function)
+        self.threads = threads
+        self._loaded: dict[tuple[Any, ...], tuple[Any, Any]] = {}
 
     def __call__(self, threads: int, *arguments: Any) -> None:
-        """Run on at least `threads` threads."""
-        blocks = max(-(-threads // self.threads), _LEAST_BLOCKS)
-        self.compiled[blocks, self.threads](*map(_flat, arguments))
-        if not self.ready:
-            self.ready = True
-            if self.compiled.stats.cache_misses:
-                announce_compiling()
+        """Run on at least `threads` threads. The first argument is an array."""
+        blocks = max(-(-threads // self.threads), 1)
+        # The kernel would misread any other array.
+        assert all(each.flags.c_contiguous for each in arguments if _is_array(each))
+        if _SIMULATED:
+            flat = (each.ravel() if _is_array(each) else each for each in arguments)
+            self.dispatcher[blocks, self.threads](*flat)
+        else:
+            self._launch(blocks, arguments)
+
+    def _launch(self, blocks: int, arguments: tuple[Any, ...]) -> None:
+        """Past the dispatcher, which spends 20 µs on each CuPy array: more than a short pass."""
+        words: list[Any] = []
+        kinds: list[Any] = []
+        for each in arguments:
+            if _is_array(each):
+                # Numba's array: two owners, the size, the item's size, the data, shape and stride.
+                size, step = each.size, each.itemsize
+                words += 0, 0, size, step, each.data.ptr, size, step
+                kinds.append(each.dtype)
+            else:
+                words.append(each)
+                kinds.append(type(each))
+        if (key := (arguments[0].data.device_id, *kinds)) not in self._loaded:
+            self._loaded[key] = self._load(arguments), Stream.from_handle(0)
+        kernel, default_stream = self._loaded[key]
+        launch(default_stream, LaunchConfig(grid=blocks, block=self.threads), kernel, *words)
+
+    def _load(self, arguments: tuple[Any, ...]) -> Any:
+        alike = (np.empty(0, each.dtype) if _is_array(each) else each for each in arguments)
+        compiled = self.dispatcher.compile(tuple(map(typeof, alike)))
+        if self.dispatcher.stats.cache_misses:
+            announce_compiling()
+        return compiled.library.get_cufunc().kernel
 
 
-def _flat(argument: Any) -> Any:
-    if getattr(argument, "ndim", 0) < 2:
-        return argument
-    assert argument.flags.c_contiguous  # or the kernel would write into a copy
-    return argument.ravel()
+def _is_array(argument: Any) -> bool:
+    return bool(getattr(argument, "ndim", 0))
+
+
+def is_aligned(array: Any) -> bool:
+    """Whether `move` may read it in whole packs."""
+    return array.flags.c_contiguous and (_SIMULATED or array.data.ptr % PACK_BYTES == 0)
 
 
 @cuda.jit(device=True)  # type: ignore[untyped-decorator]

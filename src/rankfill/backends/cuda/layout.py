@@ -19,6 +19,7 @@ class Pieces(NamedTuple):
     table: Array
     spares: Array
     long_rows: Array
+    most_spares: int
 
 
 class Layout:
@@ -92,4 +93,4 @@ class Layout:
         rows, slots = (xp.concatenate([each[order], own]) for each in (rows, slots))
         lasts = xp.minimum(firsts + longest, self.starts[rows + 1])
         table = xp.ascontiguousarray(xp.stack([firsts, lasts, rows, slots], axis=1))
-        return Pieces(table, spares, xp.flatnonzero(further))
+        return Pieces(table, spares, xp.flatnonzero(further), int(further.max()))

@@ -12,11 +12,13 @@ import numpy as np
 from numba import cuda
 
 from rankfill.backends.cuda.compiler import PACK_BYTES, WARP, Kernel, from_member, move, sum_lanes
+from rankfill.backends.cuda.layout import Pieces
 from rankfill.core.protocols import Array
 
 _THREADS = 128
 # Loads that one lane has under way at a time.
 _IN_FLIGHT = 4
+_SPARES_A_LANE = 64
 
 # out = Σ valueₚ · bₚ.
 GATHER = 0
@@ -33,6 +35,7 @@ class Geometry(NamedTuple):
     packs: int  # that a lane holds
 
     @classmethod
+    @cache
     def of(cls, width: int, itemsize: int) -> "Geometry":
         pack = min(PACK_BYTES // itemsize, _power_of_two(width))
         count = -(-width // pack)
@@ -144,18 +147,23 @@ def row_pass(mode: int, dtype: np.dtype[Any], geometry: Geometry) -> Kernel:
     return Kernel(over_entries, _THREADS, mode, real.__name__, *geometry)
 
 
-def _fold(long_rows: Array, spares: Array, width: int, sums: Array) -> None:
-    """Add to a long row's sums those of its further pieces, in a fixed order. A warp takes one."""
-    item, lane = cuda.grid(1) // WARP, cuda.threadIdx.x % WARP
-    if item >= len(long_rows) * width:
-        return
-    row, column = long_rows[item // width], item % width
-    total = 0.0
-    for slot in range(spares[row] + lane, spares[row + 1], WARP):
+def _add_spares(long_rows: Array, spares: Array, width: int, lanes: int, sums: Array) -> None:
+    """A group of `lanes` takes a cell."""
+    cell, member = divmod(cuda.grid(1), lanes)
+    index, column = divmod(cell, width)
+    row, total = long_rows[min(index, len(long_rows) - 1)], 0.0
+    for slot in range(spares[row] + member, spares[row + 1], lanes):
         total += sums[slot * width + column]
-    total = sum_lanes(total, 1, WARP)
-    if lane == 0:
+    total = sum_lanes(total, 1, lanes)
+    if member == 0 and index < len(long_rows):
         sums[row * width + column] += total
 
 
-fold = Kernel(_fold, _THREADS)
+_folder = Kernel(_add_spares, _THREADS)
+
+
+def fold(pieces: Pieces, sums: Array) -> None:
+    """Add to each long row's sums those of its further pieces, in a fixed order."""
+    width, lanes = sums.shape[1], min(_power_of_two(pieces.most_spares // _SPARES_A_LANE), WARP)
+    threads = len(pieces.long_rows) * width * lanes
+    _folder(threads, pieces.long_rows, pieces.spares, width, lanes, sums)

@@ -8,7 +8,7 @@ import numpy as np
 from rankfill.backends.compressed import CompressedRows, RowSystems
 from rankfill.backends.cuda import cholesky_kernels, row_kernels, vector_kernels
 from rankfill.backends.cuda.cholesky_kernels import TILE, TILE_CELLS
-from rankfill.backends.cuda.compiler import WARP
+from rankfill.backends.cuda.compiler import WARP, is_aligned
 from rankfill.backends.cuda.layout import Layout
 from rankfill.backends.cuda.row_kernels import DESCEND, GATHER, SUBTRACT, Geometry
 from rankfill.core.arrays import on_host
@@ -26,9 +26,11 @@ class SparseMatrix(CompressedRows[Layout]):
     free_width = 8
 
     def _packed(self, block: Array) -> Array:
-        """A copy whose rows are a whole number of packs."""
+        """The block, or a copy, with rows that are a whole number of packs."""
         rows, width = block.shape
         pack = Geometry.of(width, self.dtype.itemsize).pack
+        if width % pack == 0 and block.dtype == self.dtype and is_aligned(block):
+            return block
         packed = self.xp.empty((rows, -(-width // pack) * pack), self.dtype)
         packed[:, :width] = block
         if width % pack:
@@ -55,8 +57,7 @@ class SparseMatrix(CompressedRows[Layout]):
         run(WARP * len(pieces.table), *entries, block, width, points, out, given[3])
         for sums in () if mode == SUBTRACT or not len(pieces.long_rows) else (out, squares):
             if sums is not None:
-                threads = WARP * len(pieces.long_rows) * sums.shape[1]
-                row_kernels.fold(threads, pieces.long_rows, pieces.spares, sums.shape[1], sums)
+                row_kernels.fold(pieces, sums)
 
     def _sums(self, width: int) -> Array:
         return self.xp.empty((len(self.layout.pieces(_PASS_PIECE).table), width), self.dtype)
@@ -125,7 +126,7 @@ class SparseMatrix(CompressedRows[Layout]):
         return self.xp.zeros((self.shape[1], -(-width // TILE) * TILE), self.dtype)
 
     def _solve_systems(self, systems: RowSystems) -> None:
-        side, (table, spares, _) = systems.design.shape[1], self.layout.pieces(_SOLVE_PIECE)
+        side, (table, spares, *_) = systems.design.shape[1], self.layout.pieces(_SOLVE_PIECE)
         run, further = (
             cholesky_kernels.row_solver(self.dtype, side),
             len(table) - self.shape[0],
@@ -149,6 +150,7 @@ class SparseMatrix(CompressedRows[Layout]):
     ) -> tuple[Array, float, float]:
         xp, rows, rank = self.xp, self.shape[0], right.shape[1]
         right, points = self._packed(right), self._packed(start)
+        points = points.copy() if points is start else points
         shares = (self.layout.col_counts / max(self.count, 1)).astype(self.dtype)
         masses = self.layout.row_counts if weights is None else weights.row_sums()
         fixed = (
