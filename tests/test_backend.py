@@ -71,6 +71,18 @@ def test_surveys(device):
     check_surveys(device, (200, 150))
 
 
+@pytest.mark.parametrize("rows", [20_000, 200_000])
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+def test_random_blocks_are_white_and_the_same_on_every_device(device, rows, dtype):
+    ours, theirs = (
+        DenseMatrix(each.put(np.eye(2)), np.dtype(dtype)).random(np.random.default_rng(0), rows, 3)
+        for each in (device, CPU)
+    )
+    assert ours.dtype == dtype
+    close(ours, theirs, dtype)
+    np.testing.assert_allclose(theirs.T @ theirs / rows, np.eye(3), atol=5 / rows**0.5)
+
+
 def test_split_depends_on_position_and_seed_alone():
     matrix, dense, *_ = build(CPU, (200, 150), 0.3, np.float64, seed=0)
     kept, held = matrix.split(0.1, seed=3)

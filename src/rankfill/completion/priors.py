@@ -9,6 +9,7 @@ import numpy as np
 from rankfill.core import threads
 from rankfill.core.arrays import beside, on_host
 from rankfill.core.dense import column_dots, inner
+from rankfill.core.draws import random_bits
 from rankfill.core.protocols import Array, Operator
 
 # The Gamma priors have shape ½ and half these rates, for values whose mean square is one.
@@ -37,9 +38,8 @@ def _triangular_inverse(lower: Array) -> Array:
 
 def normal_block(rng: np.random.Generator, like: Operator, rows: int, width: int) -> Array:
     """Gaussian numbers from 16 bits each, which the host draws fast enough to feed a GPU."""
-    bits = rng.bit_generator.random_raw(rows * width // 4 + 1).view(np.uint16)[: rows * width]
     table = like.xp.asarray(_normal_quantiles(like.dtype))
-    return table.take(like.xp.asarray(bits)).reshape(rows, width)
+    return table.take(like.xp.asarray(random_bits(rng, rows * width))).reshape(rows, width)
 
 
 class FactorPrior:

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from rankfill.core.draws import standard_draws
+
 Array: TypeAlias = NDArray[Any]
 TakeOut = Callable[[Array, Array], tuple[Array, Array]]
 
@@ -56,8 +58,7 @@ class Operator(ABC):
         return self.rmatmul(self.xp.eye(rows, dtype=self.dtype)).conj().T
 
     def random(self, rng: np.random.Generator, *shape: int) -> Array:
-        """Gaussian numbers, drawn on the host so that the device cannot change a result."""
-        return self.xp.asarray(rng.standard_normal(shape), dtype=self.dtype)
+        return standard_draws(rng, shape, self.dtype, self.xp)
 
 
 class _Adjoint(Operator):
