@@ -58,6 +58,8 @@ NAMED_SUITES = {
     "cluster": scale.cluster,
     "gpu-svd": gpu.svd,
     "gpu-sweeps": gpu.sweeps,
+    "gpu-fits": gpu.fits,
+    "gpu-decompositions": gpu.decompositions,
     "gpu-svt": gpu.svt,
     "gpu-primitives": gpu.primitives,
 }

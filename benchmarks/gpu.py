@@ -4,16 +4,17 @@ import os
 from functools import cache, partial
 
 import numpy as np
+import scipy.sparse as sp
 
 import rankfill as rf
-from benchmarks.datasets import gaussian_low_rank, relative_error
+from benchmarks.datasets import gaussian_low_rank, graph, relative_error, skewed_ratings
 from benchmarks.timing import Table, timed
 from rankfill.api.devices import pick_device
 
 NETFLIX = (480_189, 17_770), 100_000_000
 
 
-def _timed(call, **keywords):
+def _timed(call, warm=False, **keywords):
     import cupy
 
     def synchronised():
@@ -21,7 +22,8 @@ def _timed(call, **keywords):
         cupy.cuda.Device().synchronize()
         return result
 
-    synchronised()  # compiles, and loads the libraries
+    if not warm:
+        synchronised()  # compiles, and loads the libraries
     return timed(synchronised, **keywords)
 
 
@@ -57,11 +59,29 @@ def netflix_sized(seed=11, rank=24, noise=0.75):
     return csr_matrix((values, cols.astype(np.int32), starts.astype(np.int32)), shape)
 
 
-def _residual(matrix, u, s, vt):
+def _residual(matrix, found):
     import cupy
 
+    u, s, vt = (found[1], found[0], found[1].T) if len(found := tuple(found)) == 2 else found
     sides = matrix @ vt.T - u * s, matrix.T @ u - vt.T * s
-    return max(float(cupy.linalg.norm(side, axis=0).max() / s.max()) for side in sides)
+    return max(float(cupy.linalg.norm(side, axis=0).max() / abs(s).max()) for side in sides)
+
+
+def _cupy_at_its_best(function, matrix, ours, tol):
+    """Residual and time with the best of three bases, at the loosest decade that meets `tol`."""
+    from cupyx.scipy.sparse import linalg
+
+    # Its tolerance is absolute before CuPy 14.3, and for `svds` is on AᵀA.
+    sizes = ours.s if function == "svds" else abs(ours.values)
+    loosest = 10 * tol * float(sizes.max() * (sizes.min() if function == "svds" else 1))
+    runs = []
+    for width in (2, 3, 4):
+        solve = partial(getattr(linalg, function), matrix, len(sizes), ncv=width * len(sizes))
+        for setting in loosest / 10.0 ** np.arange(16):
+            if (residual := _residual(matrix, solve(tol=setting))) <= tol:
+                runs.append((_timed(partial(solve, tol=setting), warm=True, most=1)[1], residual))
+                break
+    return min(runs)[::-1]
 
 
 def _torch_svd(matrix, count, steps):
@@ -75,28 +95,17 @@ def _torch_svd(matrix, count, steps):
 
 
 def svd(count=50, tol=1e-8):
-    from cupyx.scipy.sparse.linalg import svds
-
     matrix = netflix_sized()
     title = f"svds, 100 million entries, k = {count}, on the {_card()}"
     table = Table(title, "solver", "residual", "seconds", "over ours")
     result, ours = _timed(partial(rf.svds, matrix, count, tol=tol))
-    table.row("rankfill", _residual(matrix, *result), ours, "")
-    # CuPy's tolerance is absolute, and on AᵀA. Each peer's figure is its best that meets `tol`.
-    allowed = tol * float(result.s[0] * result.s[-1])
-    runs = {
-        f"CuPy, ncv {width}, tol x {slack}": partial(
-            svds, matrix, count, ncv=width, tol=slack * allowed
-        )
-        for width in (2 * count, 3 * count)
-        for slack in (1, 3)
-    }
-    runs |= {
-        f"PyTorch, {steps} steps": partial(_torch_svd, matrix, count, steps) for steps in (8, 32)
-    }
-    for name, run in runs.items():
-        found, theirs = _timed(run, budget=1, most=2)
-        table.row(name, _residual(matrix, *found), theirs, f"{theirs / ours:.1f}x")
+    table.row("rankfill", _residual(matrix, result), ours, "")
+    residual, theirs = _cupy_at_its_best("svds", matrix, result, tol)
+    table.row("CuPy", residual, theirs, f"{theirs / ours:.1f}x")
+    for steps in (2, 8):
+        found, theirs = _timed(partial(_torch_svd, matrix, count, steps), budget=1, most=2)
+        ratio = f"{theirs / ours:.1f}x"
+        table.row(f"PyTorch, {steps} steps", _residual(matrix, found), theirs, ratio)
 
 
 def _sweeps(entries, method, device, count):
@@ -134,6 +143,62 @@ def svt(size=30_000, rank=10):
         fit, seconds = _timed(solve, most=1)
         error = relative_error(fit.u, fit.s, fit.vt, left, right)
         table.row(seed, fit.n_iter, fit.rank, error, seconds)
+
+
+def _fit_cases():
+    def low_rank(*arguments, **keywords):
+        return rf.generate.low_rank(*arguments, seed=3, **keywords).observed
+
+    drawn = skewed_ratings((70_000, 10_000), 6_000_000, 5)
+    ratings = rf.Entries(drawn.rows, drawn.cols, drawn.values.astype(np.float32))
+    for method in ("auto", "als", rf.SoftImpute(lam=100)):
+        yield "6 million ratings", ratings, method
+    shape = 20_000, 12_000
+    yield "rank 15, 4.8 million entries", low_rank(shape, 15, observed=0.02), rf.NIHT(rank=15)
+    uneven = low_rank(shape, 7, observed=0.005, condition=100)
+    yield "rank 7, 1.2 million entries", uneven, "gauss-newton"
+    yield "2000 x 40, noisy", low_rank((2000, 40), 5, observed=0.8, noise=0.1), "auto"
+
+
+def fits():
+    table = Table(
+        f"Whole fits, on the {_card()} and {len(os.sched_getaffinity(0))} cores",
+        *("data", "method", "CPU (s)", "GPU (s)", "ratio", "RMS difference"),
+    )
+    for name, data, method in _fit_cases():
+        (fit, ours), (on_cpu, theirs) = (
+            _timed(partial(rf.complete, data, method, device=device), budget=1, most=2)
+            for device in ("cuda", "cpu")
+        )
+        pairs = np.random.default_rng(0).integers(0, data.shape, (100_000, 2)).T
+        difference = float(np.mean((fit.predict(*pairs) - on_cpu.predict(*pairs)) ** 2) ** 0.5)
+        table.row(name, getattr(method, "name", method), *table.ratio(theirs, ours), difference)
+
+
+def _decomposition_cases():
+    import cupy
+    from cupyx.scipy.sparse import csr_matrix
+
+    drawn, rng = skewed_ratings((200_000, 50_000), 5_000_000, 2), cupy.random.RandomState(0)
+    ratings = sp.csr_matrix((drawn.values, (drawn.rows, drawn.cols)))
+    yield "svds, 5 million ratings, k = 10", csr_matrix(ratings), 10
+    dense = rng.randn(100_000, 300) / cupy.arange(1, 301) ** 0.5 @ rng.randn(300, 5000)
+    yield "svds, dense 100,000 x 5000, k = 20", dense + 0.1 * rng.randn(*dense.shape), 20
+    for kind in ("communities", "power law"):
+        network = csr_matrix(sp.csr_matrix(graph(kind, 500_000, 1)))
+        yield f"eigsh, {kind}, 500,000 nodes, k = 20", network, 20
+
+
+def decompositions(tol=1e-8):
+    table = Table(
+        f"Other decompositions, on the {_card()}",
+        *("call", "CuPy's residual", "ours", "CuPy (s)", "ours (s)", "ratio"),
+    )
+    for name, matrix, count in _decomposition_cases():
+        function = name.partition(",")[0]
+        found, ours = _timed(partial(getattr(rf, function), matrix, count, tol=tol), most=3)
+        residual, theirs = _cupy_at_its_best(function, matrix, found, tol)
+        table.row(name, residual, _residual(matrix, found), *table.ratio(theirs, ours))
 
 
 def primitives():
