@@ -33,7 +33,7 @@ class Kernel:
         self._loaded: dict[tuple[Any, ...], tuple[Any, Any]] = {}
 
     def __call__(self, threads: int, *arguments: Any) -> None:
-        """Run on at least `threads` threads. The first argument is an array."""
+        """Run on at least `threads` threads."""
         blocks = max(-(-threads // self.threads), 1)
         # The kernel would misread any other array.
         assert all(each.flags.c_contiguous for each in arguments if _is_array(each))
@@ -50,13 +50,13 @@ class Kernel:
         for each in arguments:
             if _is_array(each):
                 # Numba's array: two owners, the size, the item's size, the data, shape and stride.
-                size, step = each.size, each.itemsize
-                words += 0, 0, size, step, each.data.ptr, size, step
+                size, step, memory = each.size, each.itemsize, each.data
+                words += 0, 0, size, step, memory.ptr, size, step
                 kinds.append(each.dtype)
             else:
                 words.append(each)
                 kinds.append(type(each))
-        if (key := (arguments[0].data.device_id, *kinds)) not in self._loaded:
+        if (key := (memory.device_id, *kinds)) not in self._loaded:
             self._loaded[key] = self._load(arguments), Stream.from_handle(0)
         kernel, default_stream = self._loaded[key]
         launch(default_stream, LaunchConfig(grid=blocks, block=self.threads), kernel, *words)
