@@ -63,6 +63,7 @@ def test_solve_rows_gives_the_posterior_mean_and_a_draw(device, rank, dtype):
 def test_very_long_rows(device):
     with threads.using(3):
         check_products(device, (7, 40_000), 0.3, 5, np.float64, seed=0)
+        check_products(device, (2, 200_000), 2.0, 3, np.float64, seed=0)
         check_improve_rows(device, (7, 40_000), 3, 0.3, steps=20)
         check_solve_rows(device, (7, 40_000), 5, np.float64)
 

@@ -91,13 +91,27 @@ def test_a_piece_longer_than_a_warp_reads_at_once(device, monkeypatch, width, le
     close(matrix.residual(left, right).to_dense(), dense - seen * (left @ right.T), np.float32)
 
 
+def test_many_pieces_of_a_row_are_shared_among_lanes(device, monkeypatch):
+    monkeypatch.setattr("rankfill.backends.cuda.row_kernels._SPARES_A_LANE", 2)
+    matrix, dense, _, rng = build(device, (2, 55), 100, np.float64, seed=1)
+    right = rng.normal(size=(55, 2))
+    close(matrix.matmul(right), dense @ right, np.float64)
+
+
 def test_improve_rows(device):
     check_improve_rows(device, (2, 24), 2, 0.6, steps=2)
 
 
-@pytest.mark.parametrize(("rank", "dtype"), [(2, np.float64), (5, np.float32)])
+@pytest.mark.parametrize(("rank", "dtype"), [(2, np.float64), (8, np.float64), (33, np.float32)])
 def test_solve_rows(device, rank, dtype):
     check_solve_rows(device, (2, 150), rank, dtype)
+
+
+def test_an_unknown_that_nothing_determines_stays_zero(device):
+    matrix, dense, _, rng = build(device, (1, 20), 100, np.float64, seed=1)
+    right = rng.normal(size=(20, 5))
+    found = matrix.solve_rows(np.insert(right, 2, right[:, 0] * 2, axis=1), np.zeros(6)).means
+    close(found[0], np.insert(np.linalg.lstsq(right, dense[0])[0], 2, 0), np.float64)
 
 
 def test_surveys(device):
