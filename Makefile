@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# numba-cuda, whose simulator tests the GPU kernels, has no build for Python 3.15 yet.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 R_PEERS := r-softimpute r-rspectra r-irlba r-recommenderlab
 
@@ -23,8 +24,8 @@ bench: .venv/.peers .peers/.r
 wheel: .venv/.ready
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
 
-.venv/.ready: pyproject.toml
-	$(PYTHON) -m venv .venv
+.venv/.ready: pyproject.toml .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
 
