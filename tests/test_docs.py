@@ -1,3 +1,4 @@
+import inspect
 import re
 import runpy
 import sys
@@ -53,6 +54,16 @@ def test_the_example_programs(name, printed, tmp_path, monkeypatch, capfd):
 
 def _manual():
     return "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+
+
+@pytest.mark.parametrize("module", [rf, estimators, image])
+def test_every_public_signature_can_be_shown(module):
+    """`inspect` evaluates annotations, so none may name what only a type checker imports."""
+    public = [getattr(module, name) for name in module.__all__]
+    members = [each for kind in public if inspect.isclass(kind) for each in vars(kind).values()]
+    functions = list(filter(inspect.isfunction, public + members))
+    assert functions
+    assert all(map(inspect.signature, functions))
 
 
 def test_the_references_have_every_public_name_and_option():

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise, repeat
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ from rankfill.core.errors import InputError, check_choice
 from rankfill.core.limits import check_job
 from rankfill.core.protocols import Array
 
-Renamer: TypeAlias = Callable[[Any], Any] | None
+type Renamer = Callable[[Any], Any] | None
 
 
 def _coded(partition: Any, names: tuple[Any, ...], dtype: Any, rename: Renamer) -> tuple[Any, ...]:

@@ -192,7 +192,7 @@ class Entries:
         row = int(np.searchsorted(self.matrix.layout.starts, entry, side="right")) - 1
         return f"row {self.row_labels.name(row)}, column {self.col_labels.name(self.cols[entry])}"
 
-    def aligned_to(self, other: "Entries", what: str) -> SparseMatrix:
+    def aligned_to(self, other: Entries, what: str) -> SparseMatrix:
         """These entries in the rows and columns of `other`, less those that it does not have."""
         row_places = self.row_labels.positions_in(other.row_labels)
         col_places = self.col_labels.positions_in(other.col_labels)

@@ -62,7 +62,7 @@ class Fit:
     errors: Errors | None
     rule: RowRule
     # Repeats the run with entries held out.
-    score_again: Callable[..., "Fit"] | None
+    score_again: Callable[..., Fit] | None
 
     @property
     def model(self) -> Model:
@@ -191,7 +191,7 @@ class Fit:
     def _is_unpenalised(self) -> bool:
         return self.posterior is None and not self.rule.lam
 
-    def scored(self, **keywords: Any) -> "Fit":
+    def scored(self, **keywords: Any) -> Fit:
         """This fit with held-out errors, from one more run if it held out no entries."""
         if self.errors is not None or self.score_again is None:
             return self
@@ -204,7 +204,7 @@ class Fit:
         return replace(self, errors=trial.errors, score_again=None, **scores)  # type: ignore[arg-type]
 
     @cached_property
-    def _scored(self) -> "Fit":
+    def _scored(self) -> Fit:
         return self.scored()
 
     def recommend(self, rows: ArrayLike | None = None, n: int = 10) -> Any:
@@ -229,14 +229,14 @@ class Fit:
         with threads.using():
             return best_columns(self.predictor, rows, n)
 
-    def fold_in(self, new_rows: Any, row_features: Any = None) -> "Fit":
+    def fold_in(self, new_rows: Any, row_features: Any = None) -> Fit:
         """The fit of rows that this one has not seen, with the columns held as they are.
 
         new_rows: data as for `complete`, or one row: flat, or a mapping from column to value.
         """
         return self._folded_in(new_rows, row_features, draw=True)
 
-    def _folded_in(self, new_rows: Any, row_features: Any, draw: bool) -> "Fit":
+    def _folded_in(self, new_rows: Any, row_features: Any, draw: bool) -> Fit:
         source = read_new_rows(new_rows, self.source.entries.col_labels)
         fitted = self.predictor.parent or self.predictor
         with threads.using():

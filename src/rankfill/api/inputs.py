@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array
 
 # Takes the filled matrix and which of its columns had holes; returns the input's own type.
-Restore: TypeAlias = Callable[[Array, Array], Any]
+type Restore = Callable[[Array, Array], Any]
 
 
 def _as_array(matrix: Array, has_holes: Array) -> Array:

@@ -39,7 +39,7 @@ class Labels:
         return self._ids
 
     @classmethod
-    def encode(cls, noun: str, values: Any) -> tuple["Labels", Array]:
+    def encode(cls, noun: str, values: Any) -> tuple[Labels, Array]:
         """The distinct ids, and each value's position: numbers sorted, text as it first appears."""
         import pyarrow as pa
         import pyarrow.compute as pc
@@ -47,7 +47,7 @@ class Labels:
         if not isinstance(values, pa.Array | pa.ChunkedArray):
             try:
                 values = pa.array(values, from_pandas=True)
-            except (pa.ArrowException, OverflowError):  # numbers beside text, or beyond 64 bits
+            except pa.ArrowException, OverflowError:  # numbers beside text, or beyond 64 bits
                 values = pa.array([None if v is None or v != v else id_text(v) for v in values])
         if pa.types.is_dictionary(values.type):
             values = values.cast(values.type.value_type)
@@ -81,7 +81,7 @@ class Labels:
             positions[text] = _AMBIGUOUS if text in positions else position
         return positions
 
-    def numbered(self) -> "Labels":
+    def numbered(self) -> Labels:
         """As files know them: without ids, by their numbers from 1."""
         return (
             self if self.ids is not None else Labels(self.noun, self.size, np.arange(self.size) + 1)
@@ -115,7 +115,7 @@ class Labels:
             )
         return found[codes].reshape(labels.shape)
 
-    def positions_in(self, other: "Labels") -> Array | None:
+    def positions_in(self, other: Labels) -> Array | None:
         """Where each of these stands in `other`: by id if both have ids. None if sizes clash."""
         if self.ids is None or other.ids is None or np.array_equal(self.ids, other.ids):
             return np.arange(self.size) if self.size == other.size else None

@@ -35,7 +35,7 @@ class RowRule:
     seed: int
 
     @classmethod
-    def of(cls, problem: Problem, last: Iterate, features: SideFeatures | None) -> "RowRule":
+    def of(cls, problem: Problem, last: Iterate, features: SideFeatures | None) -> RowRule:
         data, lam = problem.data, last.settings.get("lam")
         spare = max(data.count - freedom(data.shape, last.model.rank), 0.1 * data.count)
         beforehand = bool(problem.scale) or not problem.joint_offsets

@@ -55,7 +55,7 @@ def check_bounds(bounds: Any) -> tuple[float, float] | None:
             float(-math.inf if low is None else low),
             float(math.inf if high is None else high),
         )
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = math.nan
     if not low <= high:
         raise InputError(f"bounds must be (lowest, highest), not {bounds!r}.")

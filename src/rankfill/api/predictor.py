@@ -29,7 +29,7 @@ class Predictor:
     # The sides whose features let the model speak for a line without entries.
     informed: Sides
     # For new rows: the predictor of the fit, whose columns they share.
-    parent: "Predictor | None" = None
+    parent: Predictor | None = None
 
     @cached_property
     def _folded(self) -> tuple[Array, Array]:

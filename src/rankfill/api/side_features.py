@@ -24,7 +24,7 @@ class SideFeatures:
     spreads: Array
 
     @classmethod
-    def fit(cls, given: Any, lines: Labels) -> tuple["SideFeatures", Array]:
+    def fit(cls, given: Any, lines: Labels) -> tuple[SideFeatures, Array]:
         values, names = _aligned(given, lines)
         known = np.maximum((~np.isnan(values)).sum(axis=0), 1)
         means = np.nansum(values, axis=0) / known

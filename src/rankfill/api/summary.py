@@ -16,7 +16,7 @@ def heldout_line(rmse: float, baseline: float, scale: str | bool) -> str:
     return f"RMSE {rmse:.4g}{units}, against {baseline:.4g} for {rival} alone"
 
 
-def summary_lines(fit: "Fit") -> list[tuple[str, str]]:
+def summary_lines(fit: Fit) -> list[tuple[str, str]]:
     (rows, cols), count = fit.shape, len(fit.source.entries)
     settings = "".join(f", {name} {value:.4g}" for name, value in fit.settings.items())
     treatment = [
@@ -46,6 +46,6 @@ def summary_lines(fit: "Fit") -> list[tuple[str, str]]:
     return [(name, text) for name, text in lines if text]
 
 
-def summarise(fit: "Fit") -> str:
+def summarise(fit: Fit) -> str:
     lines = [*summary_lines(fit), *(("warning", warning) for warning in fit.warnings)]
     return "\n".join(f"{name:<10} {text}" for name, text in lines)

@@ -80,7 +80,7 @@ class SVDResult:
         with pool.using(self._request.threads), self._solver.matrix.matrix.device.running():
             return self._request.outlet(_shares(self._solver, self._triplets))
 
-    def extend(self, k: int) -> "SVDResult":
+    def extend(self, k: int) -> SVDResult:
         """The result for a larger k, without finding these triplets again."""
         check_count("k", k, least=len(self.s) + 1)
         solver = replace(self._solver, rng=np.random.default_rng(k))

@@ -1,15 +1,13 @@
 """Values in compressed rows: what the CPU's and the GPU's `Observed` have in common."""
 
 from abc import abstractmethod
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from rankfill.backends.cell_hash import is_held_out, split_key
 from rankfill.core.arrays import as_kernels_need, is_on_device, namespace, on_host
 from rankfill.core.protocols import Array, Observed, Operator, RowSolutions
-
-L = TypeVar("L", bound=Any)
 
 
 def evenly_spaced(length: int, count: int) -> Array:
@@ -31,7 +29,7 @@ class RowSystems(NamedTuple):
     excess: float
 
 
-class CompressedRows(Observed, Generic[L]):
+class CompressedRows[L: Any](Observed):
     # How many values `levels` takes in at a time, at the most.
     batch = 2**16
 

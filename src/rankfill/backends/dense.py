@@ -1,7 +1,7 @@
 """A dense array as an operator. It is read in panels of rows, and never copied whole."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from rankfill.core.arrays import is_on_device, namespace
 from rankfill.core.dense import BLAS_COST, column_sums
 from rankfill.core.protocols import Array, Operator
 
-T = TypeVar("T")
-Panels = Iterator[tuple[slice, Array]]
+type Panels = Iterator[tuple[slice, Array]]
 
 _PANEL_CELLS, _CACHED_CELLS = 2**16, 2**20
 _DEVICE_PANEL_CELLS = 2**25
@@ -58,7 +57,7 @@ class DenseMatrix(Operator):
         (rows, cols), (down, across) = self.shape, map(abs, self.array.strides)
         return not self.on_device and down < across and rows < min(8 * cols, _CACHED_CELLS // 32)
 
-    def _transposed(self) -> "DenseMatrix":
+    def _transposed(self) -> DenseMatrix:
         shift, scale = (None if part is None else part.T for part in (self.shift, self.scale))
         return DenseMatrix(self.array.T, self.dtype, shift, scale)
 
@@ -72,7 +71,7 @@ class DenseMatrix(Operator):
             panel /= self.scale[rows]
         return panel
 
-    def _over_panels(self, task: Callable[[Panels], T], width: int) -> list[T]:
+    def _over_panels[T](self, task: Callable[[Panels], T], width: int) -> list[T]:
         """Each thread's task gets its own run of panels."""
         # A converted panel should stay in the cache, yet be high enough to repay a wide product.
         cells = (_DEVICE_PANEL_CELLS if self.on_device else _PANEL_CELLS) * (
@@ -152,7 +151,7 @@ class DenseMatrix(Operator):
         backs = _total(source._over_panels(task, width))
         return backs.swapaxes(0, 1).reshape(length, -1)[:, :width]
 
-    def _for_kernel(self) -> tuple["DenseMatrix", Array, bool]:
+    def _for_kernel(self) -> tuple[DenseMatrix, Array, bool]:
         """The cells to give it, the shifts and factors that it is to apply, and whether by row.
 
         It centres a few rows while it fetches the next, which a converted panel cannot.

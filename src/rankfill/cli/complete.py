@@ -106,7 +106,7 @@ def complete(
     console.exit_code = EXIT_CODES.get(fit.status, 0)
 
 
-def _scored(fit: "Fit", time_limit: float | None) -> "Fit":
+def _scored(fit: Fit, time_limit: float | None) -> Fit:
     """A method that chose nothing on held-out entries is run once more, for an honest error."""
     left = None if time_limit is None else time_limit - fit.seconds
     if fit.status == "interrupted" or (left is not None and left <= 0):

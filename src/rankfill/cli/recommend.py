@@ -77,7 +77,7 @@ def recommend(
     deliver(console, output, "recommendations", ["row", "rank", "column", "prediction"], pieces())
 
 
-def _places(labels: "Labels", names: Sequence[str], remedy: str) -> Any:
+def _places(labels: Labels, names: Sequence[str], remedy: str) -> Any:
     known = labels.numbered()
     for name in names:
         if not known.has(name):
@@ -85,7 +85,7 @@ def _places(labels: "Labels", names: Sequence[str], remedy: str) -> Any:
     return known.find(names)
 
 
-def _with_new_rows(fit: "Fit", document: "Document") -> "Fit":
+def _with_new_rows(fit: Fit, document: Document) -> Fit:
     from rankfill.api.entries import Entries
 
     new, columns = document.entries, fit.source.entries.col_labels
@@ -95,7 +95,7 @@ def _with_new_rows(fit: "Fit", document: "Document") -> "Fit":
     return fit.fold_in(new)
 
 
-def _rated(fit: "Fit", ratings: list[str]) -> "Fit":
+def _rated(fit: Fit, ratings: list[str]) -> Fit:
     import numpy as np
 
     from rankfill.api.entries import Entries

@@ -57,7 +57,7 @@ class Folder:
 
 
 def deliver(
-    console: Console, output: Path | None, key: str, names: Sequence[str], pieces: Iterable["Piece"]
+    console: Console, output: Path | None, key: str, names: Sequence[str], pieces: Iterable[Piece]
 ) -> None:
     """To a file, or else to standard output: as CSV, or as the JSON field `key`."""
     from rankfill.files.writers import Style, write_table

@@ -41,7 +41,7 @@ class _Side:
         self.factor = entries.xp.zeros((len(offset), 0), entries.dtype)
 
     def solve(
-        self, other: "_Side", lam: float, most_penalty: float, excess: float
+        self, other: _Side, lam: float, most_penalty: float, excess: float
     ) -> tuple[float, float]:
         """Refit this side. Returns the weighted squared error, and this side's penalty."""
         design, start, rank = other.factor, self.factor, self.factor.shape[1]
@@ -64,7 +64,7 @@ class _Side:
             self.offset = solution[:, rank].copy()
         return misfit, penalty
 
-    def move_mean_to(self, other: "_Side", lam: float, most_penalty: float) -> None:
+    def move_mean_to(self, other: _Side, lam: float, most_penalty: float) -> None:
         """A row shared by this whole factor acts as an offset of `other`: split it at least cost.
 
         The fit does not change, which is why sweeps alone are slow to do it.

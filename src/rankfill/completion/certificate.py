@@ -22,7 +22,7 @@ class Certificate:
     beside: tuple[float, float]  # the two mixed blocks
 
     @classmethod
-    def of(cls, triplets: Triplets, residual: Observed) -> "Certificate":
+    def of(cls, triplets: Triplets, residual: Observed) -> Certificate:
         u, s, v = triplets
         by_v, by_u = residual.matmul(v), residual.rmatmul(u)
         core, s = inner(u, by_v), s.astype(np.float64)

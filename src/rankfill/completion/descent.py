@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from itertools import count, islice
-from typing import TypeAlias
 
 from rankfill.completion.alternating import Alternating
 from rankfill.completion.certificate import Certificate, outside_norm
@@ -12,7 +11,7 @@ from rankfill.completion.method import Iterate
 from rankfill.completion.tape import step
 from rankfill.linalg.subspace import subspace_steps
 
-Solver: TypeAlias = Alternating | Classic
+type Solver = Alternating | Classic
 _SWEEPS_PER_STAGE = 60
 _NARROW = 128
 

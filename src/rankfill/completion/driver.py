@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Step(NamedTuple):
     heldout_rmse: float | None
 
 
-Observer: TypeAlias = Callable[[Step, Model], bool]
+type Observer = Callable[[Step, Model], bool]
 
 
 class Errors(NamedTuple):

@@ -63,7 +63,7 @@ def with_ones(block: Array) -> Array:
 class _Side:
     """The rows, or the columns."""
 
-    def __init__(self, entries: Observed, given: Array | None, width: int, chain: "Chain") -> None:
+    def __init__(self, entries: Observed, given: Array | None, width: int, chain: Chain) -> None:
         self.given, self.features = given, Features.fit(entries.pattern(), given, width, chain.rng)
         self.prior = FactorPrior(self.features.of(entries.pattern(), given))
         self.draw = self.mean = entries.xp.zeros((entries.shape[0], 0), entries.dtype)

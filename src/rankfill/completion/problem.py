@@ -124,7 +124,7 @@ class Problem(Given):
         return Triplets.of_product(left.astype(dtype), right.astype(dtype)).above(0)
 
     @cached_property
-    def training(self) -> "Problem":
+    def training(self) -> Problem:
         """This problem with held-out entries: those given, or else a random share of its own."""
         if self.held_out is not None:
             return self

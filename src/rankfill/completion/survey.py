@@ -25,7 +25,7 @@ class Survey:
     is_mixed: bool = False
 
     @classmethod
-    def of(cls, data: Observed) -> "Survey":
+    def of(cls, data: Observed) -> Survey:
         (least, greatest), counts = (
             map(on_host, data.extremes()),
             on_host(data.pattern().col_sums()),

@@ -17,17 +17,14 @@ from contextvars import ContextVar
 from dataclasses import is_dataclass
 from enum import Enum
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 
 from rankfill.core.errors import InputError
 from rankfill.core.protocols import Array, Observed
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
-_running: ContextVar["Tape | None"] = ContextVar("tape", default=None)
+_running: ContextVar[Tape | None] = ContextVar("tape", default=None)
 _OWN_MODULES = (
     "rankfill.completion.",
     "rankfill.linalg.",
@@ -42,7 +39,7 @@ _OTHER_NAMES = {
 }
 
 
-def step(function: Callable[P, T]) -> Callable[P, T]:
+def step[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     @wraps(function)
     def taped(*arguments: P.args, **keywords: P.kwargs) -> T:
         if (tape := _running.get()) is None:
@@ -54,7 +51,7 @@ def step(function: Callable[P, T]) -> Callable[P, T]:
 
 
 @contextmanager
-def _use(tape: "Tape | None") -> Iterator[None]:
+def _use(tape: Tape | None) -> Iterator[None]:
     token = _running.set(tape)
     try:
         yield
@@ -144,7 +141,7 @@ class Tape:
         arrays = {number: a.ravel("K").view(np.uint8) for number, a in self._arrays.alive.items()}
         return self.entries, arrays, self._arrays.count
 
-    def call(
+    def call[T](
         self, function: Callable[..., T], arguments: tuple[Any, ...], keywords: dict[str, Any]
     ) -> T:
         changeable, name = self._reach((arguments, keywords)), function.__qualname__

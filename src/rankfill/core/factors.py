@@ -49,25 +49,25 @@ class Triplets(NamedTuple):
         u, v = product(left, core @ rotation / s), product(right, basis / lengths @ rotation)
         return cls(u, s.astype(left.dtype), v)
 
-    def first(self, count: int) -> "Triplets":
+    def first(self, count: int) -> Triplets:
         return Triplets(self.u[:, :count], self.s[:count], self.v[:, :count])
 
-    def above(self, threshold: float) -> "Triplets":
+    def above(self, threshold: float) -> Triplets:
         return self.first(int((self.s > threshold).sum()))
 
-    def shrink(self, threshold: float) -> "Triplets":
+    def shrink(self, threshold: float) -> Triplets:
         """Lower each value by `threshold`, and drop those that reach zero."""
         u, s, v = self.above(threshold)
         return Triplets(u, s - threshold, v)
 
-    def fix_signs(self) -> "Triplets":
+    def fix_signs(self) -> Triplets:
         """Make the largest entry of each right vector real and positive, in place."""
         phases = beside(self.v, unit_phases(self.v))
         for vectors in (self.u, self.v):
             vectors *= phases
         return self
 
-    def swap(self) -> "Triplets":
+    def swap(self) -> Triplets:
         return Triplets(self.v, self.s, self.u)
 
     def factors(self) -> tuple[Array, Array]:
@@ -121,11 +121,11 @@ class Model:
         (left, right), (rows, cols) = self.scaled_factors(), self.scaling.offset_factors()
         return np.hstack([left, rows]), np.hstack([right, cols])
 
-    def moved(self, move: Callable[[Array], Array]) -> "Model":
+    def moved(self, move: Callable[[Array], Array]) -> Model:
         """The model with `move` applied to each array, such as to another device."""
         return Model(move(self.left), move(self.right), self.scaling.moved(move))
 
-    def times(self, factor: float) -> "Model":
+    def times(self, factor: float) -> Model:
         """The model of factor · data."""
         old = self.scaling
         scaling = Scaling(

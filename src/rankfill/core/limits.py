@@ -17,7 +17,7 @@ def _memory_bytes() -> int:
     )
     try:
         return min(whole, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return whole
 
 

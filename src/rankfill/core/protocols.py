@@ -3,15 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rankfill.core.draws import standard_draws
 
-Array: TypeAlias = NDArray[Any]
-TakeOut = Callable[[Array, Array], tuple[Array, Array]]
+type Array = NDArray[Any]
+type TakeOut = Callable[[Array, Array], tuple[Array, Array]]
 
 
 class Operator(ABC):
@@ -25,7 +25,7 @@ class Operator(ABC):
     free_width: int = 1
     xp: ModuleType = np  # the module that creates arrays on this operator's device
     # A back end's quicker form of `dense.take_out`, if it has one.
-    take_out: "TakeOut | None" = None
+    take_out: TakeOut | None = None
 
     @abstractmethod
     def matmul(self, block: Array) -> Array:
@@ -44,11 +44,11 @@ class Operator(ABC):
         """Aᴴ A X."""
         return self.round_trip(block)[1]
 
-    def gram_operator(self, formed: bool = False) -> "Operator":
+    def gram_operator(self, formed: bool = False) -> Operator:
         """Aᴴ A. With `formed`, a back end that can do so quickly computes it in full."""
         return _Gram(self)
 
-    def adjoint(self) -> "Operator":
+    def adjoint(self) -> Operator:
         return _Adjoint(self)
 
     def to_dense(self) -> Array:

@@ -12,14 +12,12 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from rankfill.core.protocols import Array
 from rankfill.core.workers import Worker
-
-T = TypeVar("T")
 
 # Waking a thread takes about as long as this many multiply-adds in a kernel.
 WORK_PER_THREAD = 600_000
@@ -104,7 +102,7 @@ def _idle_worker() -> Worker:
         return Worker()
 
 
-def run(task: Callable[[int], T], parts: int) -> list[T]:
+def run[T](task: Callable[[int], T], parts: int) -> list[T]:
     """Call task(0) to task(parts − 1) side by side."""
     if parts == 1:
         return [task(0)]
@@ -116,7 +114,7 @@ def run(task: Callable[[int], T], parts: int) -> list[T]:
         try:
             own = task(0)
         finally:
-            outcomes = list(map(Worker.outcome, workers, replies))
+            outcomes = list(map(Worker.outcome, workers, replies, strict=True))
     finally:
         _shared.idle.extend(workers)
         _thread_count.reset(token)
@@ -126,7 +124,7 @@ def run(task: Callable[[int], T], parts: int) -> list[T]:
     return [own, *(result for result, _ in outcomes)]
 
 
-def over_range(task: Callable[[slice], T], length: int, work: float) -> list[T]:
+def over_range[T](task: Callable[[slice], T], length: int, work: float) -> list[T]:
     """Call `task` on equal slices of range(length), side by side."""
     parts = min(parts_for(work), max(length, 1))
     return run(
@@ -134,7 +132,7 @@ def over_range(task: Callable[[slice], T], length: int, work: float) -> list[T]:
     )
 
 
-def over_runs(task: Callable[[int, int], T], starts: Array, work_per_item: float) -> list[T]:
+def over_runs[T](task: Callable[[int, int], T], starts: Array, work_per_item: float) -> list[T]:
     """Call task(first, last) side by side, on runs of groups that hold equally many items.
 
     Group g holds the items from starts[g] up to starts[g + 1].

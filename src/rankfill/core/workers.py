@@ -30,7 +30,7 @@ class Counter:
         self.count, self.shown = 0, np.zeros(16, np.int64)  # on a cache line of its own
         self._success = 1.0
 
-    def show_and_await(self, other: "Counter", awaited: int) -> None:
+    def show_and_await(self, other: Counter, awaited: int) -> None:
         # On a busy machine the other side may need this very core, so stop when it seldom helps.
         if self._success < _LEAST_SUCCESS and self.count % _RETRY:
             self.shown[0] = self.count

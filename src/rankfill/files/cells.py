@@ -26,7 +26,7 @@ class Markers(NamedTuple):
     numbers: list[float]
 
     @classmethod
-    def of(cls, extra: Sequence[str | float] | None) -> "Markers":
+    def of(cls, extra: Sequence[str | float] | None) -> Markers:
         texts = [str(marker).strip().lower() for marker in extra or ()]
         numbers = [float(text.replace(",", ".")) for text in texts if re.match(_NUMBER, text)]
         return cls([*_HOLES, *texts], numbers)
@@ -65,7 +65,7 @@ class Cells:
     values: Array
 
     @classmethod
-    def of(cls, table: Table, columns: list[Any], markers: Markers) -> "Cells":
+    def of(cls, table: Table, columns: list[Any], markers: Markers) -> Cells:
         encoded = pc.dictionary_encode(pa.chunked_array(columns)).combine_chunks()
         codes = encoded.indices.to_numpy().reshape(len(columns), -1).T
         return cls.of_codes(table, codes, encoded.dictionary, markers, (0, 0))
@@ -73,7 +73,7 @@ class Cells:
     @classmethod
     def of_codes(
         cls, table: Table, codes: Array, texts: Any, markers: Markers, origin: tuple[int, int]
-    ) -> "Cells":
+    ) -> Cells:
         plain = pc.replace_substring(pc.utf8_lower(texts), "−", "-")
         is_number = _matches(plain, _NUMBER)
         grouped = ~is_number

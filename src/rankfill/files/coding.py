@@ -22,18 +22,18 @@ class Coded(NamedTuple):
     texts: Any
 
     @classmethod
-    def of(cls, cells: Any) -> "Coded":
+    def of(cls, cells: Any) -> Coded:
         found = cells.dictionary_encode()
         return cls(found.indices.to_numpy(), found.dictionary)
 
-    def renamed(self, texts: Any) -> "Coded":
+    def renamed(self, texts: Any) -> Coded:
         """With `texts` in place of its own. Those that have become equal are merged."""
         if texts.equals(self.texts):
             return self
         merged = Coded.of(texts)
         return Coded(merged.codes[self.codes], merged.texts)
 
-    def select(self, chosen: Array) -> "Coded":
+    def select(self, chosen: Array) -> Coded:
         codes, used = Coded.of(pa.array(self.codes[chosen]))
         return Coded(codes, self.texts.take(used))
 

@@ -84,7 +84,7 @@ class FactoredPicture:
         try:
             with bz2.open(io.BytesIO(data[len(MAGIC) + 1 :])) as stream:
                 return cls._read(stream)
-        except (OSError, EOFError, ValueError, KeyError, TypeError):
+        except OSError, EOFError, ValueError, KeyError, TypeError:
             raise InputError(f"{name} is damaged. Get a whole copy.") from None
 
     @classmethod

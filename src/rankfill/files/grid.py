@@ -29,7 +29,7 @@ class Grid:
     numbers: Array
 
     @classmethod
-    def of(cls, cells: Cells, found: Structure) -> "Grid":
+    def of(cls, cells: Cells, found: Structure) -> Grid:
         columns = np.sort([*found.id_columns, *found.value_columns, *found.other_columns])
         others = np.flatnonzero(~np.isin(columns, found.value_columns))
         labels = np.searchsorted(columns, found.id_columns)
@@ -61,7 +61,7 @@ class Grid:
             self.values, Labels("row", rows, row_ids), Labels("column", cols, col_ids)
         )
 
-    def select(self, rows: Array, cols: Array) -> "Grid":
+    def select(self, rows: Array, cols: Array) -> Grid:
         """These rows and columns of the matrix."""
         kept = sorted([*self.typed, *np.array(self.value_columns)[cols].tolist()])
         return Grid(

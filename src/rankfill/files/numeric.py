@@ -34,13 +34,13 @@ class NamedMatrix:
     def describe(self) -> str:
         return self.description + "; cells not listed are zero" * self.is_long
 
-    def real(self) -> "NamedMatrix":
+    def real(self) -> NamedMatrix:
         """A mapped file has passed no check on its way in."""
         if not self.is_long and self.values.dtype.kind not in "biuf":
             raise InputError(f"The values must be real numbers, not {self.values.dtype}.")
         return self
 
-    def square(self) -> "NamedMatrix":
+    def square(self) -> NamedMatrix:
         """A long table's row and column ids name the same things, as in a list of edges."""
         if not (self.is_long and self.has_ids):
             return self

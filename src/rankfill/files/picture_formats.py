@@ -96,7 +96,7 @@ def read_picture(path: Path) -> Picture:
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             return _decode(path, data)
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Image.DecompressionBombError:
         cause = f"it is past the limit of {MOST_PIXELS // 10**6} million pixels. Cut it into parts"
@@ -147,7 +147,8 @@ def _write_deep_png(picture: Picture, file: BinaryIO) -> None:
     small.seek(_PNG_HEAD)
     while (chunk := chunks.read())[0] != b"IDAT":
         small.seek(chunk[1] + chunk[2] + 4)
-    file.write(data[:_PNG_HEAD] + small.getvalue()[_PNG_HEAD : chunk[1] - 8] + data[_PNG_HEAD:])
+    metadata = small.getvalue()[_PNG_HEAD : chunk[1] - 8]
+    file.write(b"".join((data[:_PNG_HEAD], metadata, data[_PNG_HEAD:])))
 
 
 def _write_tiff(picture: Picture, file: BinaryIO) -> None:

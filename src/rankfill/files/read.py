@@ -7,7 +7,7 @@ from pathlib import Path
 from rankfill.api.entries import Entries
 from rankfill.files.options import ReadOptions
 
-PathName = str | os.PathLike[str]
+type PathName = str | os.PathLike[str]
 
 
 def read(

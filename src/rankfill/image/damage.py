@@ -51,7 +51,7 @@ def _from_marker(picture: Picture, marker: Any, tolerance: float) -> Array:
             grey = colours.shape[2] == 1 and len(set(rgb)) == 1
             marker = np.array(rgb[:1] if grey else rgb) * peak_of(colours) / 255
         levels = np.broadcast_to(np.asarray(marker, np.float64), colours.shape[2])
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"The marker must be a colour of this image: a name such as 'white', '#ff00ff', or "
             f"{colours.shape[2]} level{'s' * (colours.shape[2] > 1)}. It is {marker!r}."

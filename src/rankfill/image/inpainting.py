@@ -22,6 +22,9 @@ from rankfill.image.smooth import fill_smoothly
 if TYPE_CHECKING:
     from rankfill.completion.method import Settings
 
+# An alias is never evaluated by help() or inspect, which would not find `Settings`.
+type Choice = str | Settings
+
 
 def inpaint(
     image: Any,
@@ -29,7 +32,7 @@ def inpaint(
     *,
     marker: Any = None,
     tolerance: float = 0,
-    method: "str | Settings" = "patches",
+    method: Choice = "patches",
     alpha: bool | None = None,
     threads: int | None = None,
     progress: bool = False,
@@ -67,7 +70,7 @@ def inpaint(
     return result.to_pillow() if isinstance(image, Image.Image) else result.pixels
 
 
-def _check_method(method: "str | Settings") -> None:
+def _check_method(method: Choice) -> None:
     # The methods of `complete` take a twentieth of a small job to import.
     from rankfill.api.options import METHODS
     from rankfill.completion.method import Settings
@@ -79,7 +82,7 @@ def _check_method(method: "str | Settings") -> None:
 def _fill(
     picture: Picture,
     damage: Array,
-    method: "str | Settings",
+    method: Choice,
     progress: bool,
     keywords: dict[str, Any],
 ) -> None:
@@ -107,9 +110,7 @@ def _hidden_nearby(picture: Picture, holes: Array) -> Array | bool:
     return hidden & maximum_filter(holes, 4 * SIDE + 1)
 
 
-def _as_one_matrix(
-    colours: Array, unknown: Array, method: "str | Settings", **keywords: Any
-) -> Array:
+def _as_one_matrix(colours: Array, unknown: Array, method: Choice, **keywords: Any) -> Array:
     """The channels stand side by side, and so share their left factor."""
     from rankfill.api.complete import complete
 

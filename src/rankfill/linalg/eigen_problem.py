@@ -101,7 +101,7 @@ class EigenProblem:
         check_fits(self.operator.shape, 48, "Ask for fewer values, or for those nearest a sigma.")
         dense = self.operator.to_dense()
         with threads.lent_to_blas(4 * len(dense) ** 3):
-            values, vectors = (np.linalg.eigh if self.hermitian else np.linalg.eig)(dense)
+            values, vectors = np.linalg.eigh(dense) if self.hermitian else np.linalg.eig(dense)
         values = on_host(values)
         self.norm = max(float(np.abs(values).max()), float(column_norms(dense).max()))
         wanted = order(values)[:count]

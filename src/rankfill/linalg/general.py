@@ -88,7 +88,7 @@ def ritz_pairs(
     operator: Operator, basis: Array, order: Callable[[Array], Array], hermitian: bool = False
 ) -> tuple[Array, Array]:
     """The eigenpairs of the operator within the span of `basis`, most wanted first."""
-    decompose = np.linalg.eigh if hermitian else np.linalg.eig
-    values, vectors = decompose(inner(basis, apply(operator, basis)))
+    projected = inner(basis, apply(operator, basis))
+    values, vectors = np.linalg.eigh(projected) if hermitian else np.linalg.eig(projected)
     places = order(values)
     return values[places], basis @ vectors[:, places]

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from rankfill.completion.method import Settings
 
 FAILED = "failed"
-Table: TypeAlias = list[list[str]]  # the first row holds the names
+type Table = list[list[str]]  # the first row holds the names
 
 
 class Source(NamedTuple):

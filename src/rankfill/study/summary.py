@@ -4,21 +4,18 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
 from rankfill.study import plots
 from rankfill.study.runs import FAILED, Run, Section, Table
 
-K = TypeVar("K", bound=Hashable)
-
 _MOST_CURVES, _MOST_BOXES = 10, 40
 # Errors this close count as equal, and the quicker run ranks first.
 _TIE = 1.001
 
 
-def grouped(runs: Iterable[Run], key: Callable[[Run], K]) -> dict[K, list[Run]]:
+def grouped[K: Hashable](runs: Iterable[Run], key: Callable[[Run], K]) -> dict[K, list[Run]]:
     groups: dict[K, list[Run]] = {}
     for run in runs:
         groups.setdefault(key(run), []).append(run)

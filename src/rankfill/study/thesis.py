@@ -1,7 +1,7 @@
 """Experiments A to F of Andersson, Fernstedt and Gustafsson (Chalmers and Gothenburg, 2025)."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from rankfill import generate
 from rankfill.api.activity import most_active
@@ -16,7 +16,7 @@ from rankfill.study import summary
 from rankfill.study.grid import digest_of
 from rankfill.study.runs import Case, Run, Section, Source, Study
 
-Tasks: TypeAlias = Iterator[tuple[Settings, str]]
+type Tasks = Iterator[tuple[Settings, str]]
 
 ENGINES = ("gesvd", "gesdd", "arpack", "randomized", "auto")
 # Each experiment's question, and what the thesis found.

@@ -81,7 +81,7 @@ class DenseBlocks(RowBlocks):
     """As `DenseMatrix`, for blocks that are plain arrays, and shifts and scales of columns."""
 
     @classmethod
-    def of(cls, array: Any) -> "DenseBlocks":
+    def of(cls, array: Any) -> DenseBlocks:
         client = runtime.current_client()
         array = array.rechunk({0: "auto", 1: -1}) if array.numblocks[1] > 1 else array
         blocks = client.compute(list(array.to_delayed().ravel()))
@@ -94,7 +94,7 @@ class DenseBlocks(RowBlocks):
 
     def standardised(
         self, dtype: np.dtype[Any], shift: Array | None, scale: Array | None
-    ) -> "DenseBlocks":
+    ) -> DenseBlocks:
         blocks = self.submit(DenseMatrix, repeat(dtype), repeat(shift), repeat(scale))
         return DenseBlocks(self.partition, blocks, dtype, self.cost)
 

@@ -26,7 +26,7 @@ def connected(address: str) -> Iterator[None]:
     distributed = _distributed()
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise ClusterError(
             f"No Dask scheduler answers at {address!r}. Check the address, as in tcp://host:8786, "
             "and that `dask scheduler` runs there."

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import repeat
 from operator import getitem
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from rankfill.backends.cpu.sparse import SparseMatrix
 from rankfill.core.protocols import Array
 
 # Rows, columns and values.
-Cells: TypeAlias = tuple[Array, Array, Array]
+type Cells = tuple[Array, Array, Array]
 
 # So that a shard and its temporaries fit a small worker.
 _MOST_ENTRIES = 2**25

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
 from rankfill.backends.cpu import kernels
 from rankfill.core import threads
 from rankfill.core.protocols import Array
-
-T = TypeVar("T")
 
 # Starting a row costs about as much as this many entries.
 _ROW_COST = 8
@@ -59,7 +56,7 @@ class Layout:
         kernels.patterns.draw_uniform(self.starts, self.columns, key, draws)
         return draws
 
-    def over_rows(
+    def over_rows[T](
         self, task: Callable[[int, int], T], work_per_entry: float, row_cost: int = _ROW_COST
     ) -> list[T]:
         """Call task(first, last) side by side, on runs of rows that hold equal work."""
@@ -79,14 +76,14 @@ class Layout:
         threads.run(lambda part: move(*runs[part], cursors[part]), len(runs))
         return starts
 
-    def select(self, chosen: Array) -> "Layout":
+    def select(self, chosen: Array) -> Layout:
         """The layout of the entries at which the mask `chosen` is true."""
         # Positions take eight bytes each, so list those of the smaller part.
         most = 2 * np.count_nonzero(chosen) > len(chosen)
         before = np.searchsorted(np.flatnonzero(~chosen if most else chosen), self.starts)
         return Layout(self.shape, self.starts - before if most else before, self.columns[chosen])
 
-    def transpose(self, values: Array) -> tuple["Layout", Array]:
+    def transpose(self, values: Array) -> tuple[Layout, Array]:
         def labels(piece: slice) -> Array:
             """The rows of a piece's entries. All at once they would take a third more memory."""
             first, last = np.searchsorted(self.starts, [piece.start, piece.stop - 1], "right") - 1

@@ -54,13 +54,13 @@ class Layout:
             draws[part] = uniform_at(*cells, key)
         return draws
 
-    def select(self, chosen: Array) -> "Layout":
+    def select(self, chosen: Array) -> Layout:
         """The layout of the entries at which the mask `chosen` is true."""
         chosen = self.xp.flatnonzero(chosen)
         return Layout(self.shape, self.xp.searchsorted(chosen, self.starts), self.columns[chosen])
 
     @cached_property
-    def _by_columns(self) -> tuple["Layout", Array]:
+    def _by_columns(self) -> tuple[Layout, Array]:
         """The transposed layout, and where each of its entries stands in this one."""
         xp, cols = self.xp, self.shape[1]
         keys = self.columns.astype(np.uint16) if cols < 2**16 else self.columns
@@ -71,7 +71,7 @@ class Layout:
         layout.col_counts = self.row_counts
         return layout, order
 
-    def transpose(self, values: Array) -> tuple["Layout", Array]:
+    def transpose(self, values: Array) -> tuple[Layout, Array]:
         layout, order = self._by_columns
         return layout, values[order]
 

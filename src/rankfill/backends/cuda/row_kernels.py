@@ -36,7 +36,7 @@ class Geometry(NamedTuple):
 
     @classmethod
     @cache
-    def of(cls, width: int, itemsize: int) -> "Geometry":
+    def of(cls, width: int, itemsize: int) -> Geometry:
         pack = min(PACK_BYTES // itemsize, _power_of_two(width))
         count = -(-width // pack)
         lanes = min(_power_of_two(count if count <= 4 else -(-count // 2)), WARP)

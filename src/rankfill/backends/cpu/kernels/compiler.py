@@ -3,14 +3,12 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core import caching, event
 
 from rankfill.backends.notice import announce_compiling
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {
     "nogil": True,
@@ -50,7 +48,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         return super().load_overload(sig, _Unrefreshed(target_context))
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     function.__qualname__ += f"_{_REVISION}"
     try:
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
@@ -60,7 +58,7 @@ def kernel(function: F) -> F:
     return compiled
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """A part of a kernel. Compiled on its own, it would be optimised again in its caller."""
     return numba.njit(inline="always", **_OPTIONS)(function)
 

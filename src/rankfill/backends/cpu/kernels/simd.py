@@ -66,7 +66,7 @@ class Panel:
         self.registers = registers
 
     @classmethod
-    def line(cls, builder: Any, scalar: Any) -> "Panel":
+    def line(cls, builder: Any, scalar: Any) -> Panel:
         """As many columns as fill one cache line."""
         return cls(builder, scalar, index(0), _lanes(scalar), 1)
 
@@ -109,7 +109,7 @@ class Panel:
 
     def dots(self, held: Sequence[Any], rows: Sequence[Sequence[Any]]) -> Any:
         """held · row for each of 2ᵏ rows, as one vector. The rows share the sums across lanes."""
-        vectors = [reduce(self.add, map(self.multiply, held, row)) for row in rows]
+        vectors = [reduce(self.add, map(self.multiply, held, row, strict=True)) for row in rows]
         count, size = 1, self.vector.count  # each vector holds `count` runs of `size` terms
         while size > 1:
             pairs = list(zip(vectors[::2], vectors[1::2], strict=False)) or [(vectors[0],) * 2]
