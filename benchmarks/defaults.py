@@ -115,7 +115,6 @@ def _tables(rng):
 
 
 def tables(splits=3, first_seed=0):
-    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
     from sklearn.impute import IterativeImputer, KNNImputer
 
     table = Table(

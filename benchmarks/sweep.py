@@ -14,7 +14,6 @@ import scipy.sparse.linalg as spla
 from PIL import Image
 from sklearn import decomposition, linear_model
 from sklearn.datasets import load_sample_image
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 from threadpoolctl import ThreadpoolController
 

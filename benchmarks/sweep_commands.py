@@ -20,7 +20,6 @@ _PICTURE = "import numpy as np; from PIL import Image\n"
 _SCRIPTS = {
     "complete holes.csv -o out.csv": """
 import pandas as pd
-from sklearn.experimental import enable_iterative_imputer
 from sklearn.impute import IterativeImputer
 t = pd.read_csv('holes.csv')
 IterativeImputer().set_output(transform='pandas').fit_transform(t).to_csv('out.csv')
@@ -39,7 +38,6 @@ pd.DataFrame({'u': users[i], 'f': films[j], 'x': s[i, j]}).to_csv('out.csv')
 """,
     "evaluate holes.csv --folds 3": """
 import numpy as np, pandas as pd
-from sklearn.experimental import enable_iterative_imputer
 from sklearn.impute import IterativeImputer
 t = pd.read_csv('holes.csv'); folds = np.random.default_rng(0).integers(3, size=t.shape)
 for k in range(3): print(((IterativeImputer().fit_transform(t.mask(folds == k)) - t) ** 2).mean())
